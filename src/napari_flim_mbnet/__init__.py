@@ -1,0 +1,1 @@
+"""Find and count cells and parasite eggs from a few clicks."""

@@ -1,0 +1,1 @@
+"""Feature Learning from Image Markers: networks whose kernels are marked patches."""

@@ -1,0 +1,1 @@
+"""From a saliency map to counted objects, for every kind of model."""

@@ -1,0 +1,66 @@
+"""What every kind of model returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_flim_mbnet.scaling import enlarge
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """The objects of one image. Object `i` has the label `i + 1`."""
+
+    labels: np.ndarray
+    """(H, W) int32: 0 is background, and the objects count from 1 without gaps."""
+    classes: np.ndarray
+    """(N,) each object's index into `class_names`."""
+    scores: np.ndarray
+    """(N,) each object's score in 0..1; higher is surer."""
+    class_names: tuple[str, ...]
+    coarse_saliency: np.ndarray
+    """The saliency in 0..1 on the working grid."""
+    factor: int = 1
+    """Image pixels per working pixel, along each axis."""
+
+    @property
+    def saliency(self) -> np.ndarray:
+        """(H, W) float32 in 0..1. Enlarged on request, since a batch has no use for it."""
+        return enlarge(self.coarse_saliency[None], self.factor, self.labels.shape)[0]
+
+    @property
+    def count(self) -> int:
+        return len(self.scores)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The count of each class."""
+        return {name: int(np.sum(self.classes == i)) for i, name in enumerate(self.class_names)}
+
+    @property
+    def class_map(self) -> np.ndarray:
+        """(H, W): 0 is background, 1 the first of `class_names`, and so on."""
+        return np.concatenate([[0], self.classes + 1]).astype(np.uint8)[self.labels]
+
+
+def keep_objects(labels: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    """Drop the objects whose entry in the (N,) `keep` is false, and number the rest from 1."""
+    return np.concatenate([[0], np.cumsum(keep) * keep]).astype(np.int32)[labels]
+
+
+def object_areas(labels: np.ndarray) -> np.ndarray:
+    """(N,) pixels in each object."""
+    return np.bincount(labels.ravel())[1:]
+
+
+def object_means(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """(N,) means of `values` over each object."""
+    return np.bincount(labels.ravel(), values.ravel())[1:] / np.maximum(object_areas(labels), 1)
+
+
+def at_frame(labels: np.ndarray) -> np.ndarray:
+    """(N,) whether each object touches the image's frame."""
+    touching = np.zeros(labels.max() + 1, bool)
+    for axis in range(labels.ndim):
+        touching[labels.take([0, -1], axis)] = True
+    return touching[1:]

@@ -1,0 +1,1 @@
+"""One function per action, called alike by the widgets, the command and the API."""
