@@ -3,10 +3,11 @@
 An empty result on an empty truth scores 1, and only one of them empty scores 0.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, stats
 
 BETA_SQUARED = 0.3
 
@@ -102,3 +103,26 @@ def weighted_f(saliency: np.ndarray, truth: np.ndarray, beta_squared: float = 2)
     false = (error * (2 - 0.5 ** (distance / 5)))[~inside].sum()
     hits = inside.sum() - missed
     return float((1 + beta_squared) * hits / (beta_squared * inside.sum() + hits + false))
+
+
+class CountAgreement(NamedTuple):
+    """The MBnet paper's measures of counts. One that the counts do not define is NaN."""
+
+    relative_error: float
+    """The mean of |found - true| / true, over the images that hold objects."""
+    relative_error_deviation: float
+    pearson: float
+    wilcoxon_p: float
+
+
+def count_agreement(found: Sequence[int], true: Sequence[int]) -> CountAgreement:
+    """Compare the counts of some images with their true counts."""
+    ours, theirs = np.asarray(found, float), np.asarray(true, float)
+    errors = np.abs(ours - theirs)[theirs > 0] / theirs[theirs > 0]
+    varied = np.ptp(ours) > 0 and np.ptp(theirs) > 0
+    return CountAgreement(
+        float(errors.mean()) if errors.size else np.nan,
+        float(errors.std()) if errors.size else np.nan,
+        float(np.corrcoef(ours, theirs)[0, 1]) if varied else np.nan,
+        float(stats.wilcoxon(ours, theirs).pvalue) if (ours != theirs).any() else 1.0,
+    )

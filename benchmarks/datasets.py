@@ -1,0 +1,72 @@
+"""The real image sets that the benchmarks use, simulated clicks, and the measures."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from napari_flim_mbnet.image import Image
+from napari_flim_mbnet.io.folders import find_images, find_partners
+from napari_flim_mbnet.io.images import IMAGE_SUFFIXES, read_image, read_labels
+from napari_flim_mbnet.io.markers import MARKER_SUFFIXES, read_markers
+from napari_flim_mbnet.markers import BACKGROUND, OBJECT, Markers
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+SETS = ("schisto", "nuclei", "blood", "leukocytes", "histology")
+MASK_CLASSES = {"leukocytes": ("cytoplasm", "nucleus")}
+"""The sets whose masks hold classes in place of object IDs."""
+
+
+@dataclass(frozen=True)
+class Field:
+    """An image with its true mask."""
+
+    stem: str
+    image: Image
+    mask: np.ndarray
+
+
+@cache
+def fields(name: str, split: str) -> list[Field]:
+    images = find_images(DATA / name / split / "images")
+    masks = find_partners(list(images), DATA / name / split / "masks", IMAGE_SUFFIXES, "mask")
+    return [Field(s, read_image(path), read_labels(masks[s])) for s, path in images.items()]
+
+
+def marked(name: str, marker_set: str) -> list[tuple[Image, Markers]]:
+    """The training images of one of the marker sets a, b and c."""
+    images = find_images(DATA / name / "train" / "images")
+    folder = DATA / name / "markers" / marker_set
+    files = find_partners(list(images), folder, MARKER_SUFFIXES, "marker file")
+    return [(read_image(images[stem]), read_markers(path)) for stem, path in files.items()]
+
+
+def simulate_clicks(field: Field, classes: tuple[str, ...], rng: np.random.Generator) -> Markers:
+    """Four clicks in objects of each class, and eight on the background.
+
+    Of those, three lie beside objects, three on unusual places and two anywhere.
+    """
+    points, labels = [], []
+
+    def click(where: np.ndarray, count: int, label: str) -> None:
+        places = np.argwhere(where)
+        if len(places):
+            points.extend(places[rng.integers(len(places), size=count)])
+            labels.extend([label] * count)
+
+    for value, label in enumerate(classes or [OBJECT], 1):
+        depth = ndimage.distance_transform_edt(field.mask == value if classes else field.mask > 0)
+        if depth.any():
+            click(depth >= np.quantile(depth[depth > 0], 0.4), 4, label)
+    inside = ndimage.distance_transform_edt(field.mask > 0)
+    radius = np.quantile(inside[inside > 0], 0.9) if inside.any() else 10
+    outside = ndimage.distance_transform_edt(field.mask == 0)
+    clear = outside > max(2, 0.15 * radius)
+    smooth = ndimage.gaussian_filter(field.image.planes().astype(np.float32), (0, 2, 2))
+    oddness = np.linalg.norm(smooth - np.median(smooth[:, clear], axis=1)[:, None, None], axis=0)
+    click(clear & (outside < max(6, 0.7 * radius)), 3, BACKGROUND)
+    click(clear & (oddness >= np.quantile(oddness[clear], 0.9)), 3, BACKGROUND)
+    click(clear, 2, BACKGROUND)
+    return Markers.from_points(points, labels)

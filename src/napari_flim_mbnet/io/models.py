@@ -1,0 +1,64 @@
+"""Model files: a safetensors container with the arrays, and the rest as JSON in its header."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from pydantic import TypeAdapter
+
+from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.flim.model import FlimModel
+from napari_flim_mbnet.io.atomic import replacing
+from napari_flim_mbnet.io.reading import reading
+
+FORMAT_VERSION = 1
+_KEY = "napari-flim-mbnet"
+
+Model = FlimModel
+
+
+def _parts(model: Model) -> tuple[dict, dict[str, np.ndarray]]:
+    arrays: dict[str, np.ndarray] = {}
+    return model.model_dump(mode="json", context=arrays), arrays
+
+
+def _digest(record: dict, arrays: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(json.dumps(record, sort_keys=True).encode())
+    for key in sorted(arrays):
+        digest.update(arrays[key].tobytes())
+    return digest.hexdigest()
+
+
+def checksum(model: Model) -> str:
+    """The SHA-256 of a model's settings and weights."""
+    return _digest(*_parts(model))
+
+
+def save_model(model: Model, path: str | Path) -> None:
+    """Write a model as one file."""
+    record, arrays = _parts(model)
+    header = {"format": FORMAT_VERSION, "checksum": _digest(record, arrays), "model": record}
+    with replacing(Path(path)) as file:
+        file.write(safetensors.numpy.save(arrays, {_KEY: json.dumps(header)}))
+
+
+def load_model(path: str | Path) -> Model:
+    """Read a model of any kind. No code in the file is run."""
+    with reading(Path(path), "a model", "Use a file that this program saved, or train again."):
+        with safetensors.safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            if _KEY not in metadata:
+                raise ValueError("another program wrote it")
+            arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+        header = json.loads(metadata[_KEY])
+        if header["format"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has model format {header['format']}, but this version reads up to "
+                f"{FORMAT_VERSION}. Upgrade napari-flim-mbnet."
+            )
+        if header["checksum"] != _digest(header["model"], arrays):
+            raise ValueError("it is damaged: its checksum does not match")
+        return TypeAdapter(Model).validate_python(header["model"], context=arrays)

@@ -1,0 +1,95 @@
+"""The pixels that a user marked in one image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from skimage import measure
+
+from napari_flim_mbnet.errors import InputError
+
+BACKGROUND = "background"
+OBJECT = "object"
+
+
+@dataclass(frozen=True)
+class Markers:
+    """Clicks and strokes. A click is one pixel, and a stroke all of its pixels."""
+
+    points: np.ndarray
+    """(N, 2) whole (row, column) positions."""
+    labels: np.ndarray
+    """(N,) each point's class name, or "background"."""
+    ids: np.ndarray
+    """(N,) the click or stroke that each point belongs to."""
+    shape: tuple[int, int] | None = None
+    """The size of the image that they were made for, if that is known."""
+    name: str = "the markers"
+
+    @classmethod
+    def from_points(
+        cls, points: np.ndarray | Sequence, labels: Sequence[str], name: str = "the markers"
+    ) -> "Markers":
+        """Clicks at (row, column) positions, each with a class name or "background"."""
+        array = np.asarray(points, float) if len(points) else np.empty((0, 2))
+        if array.shape != (len(labels), 2) or not (np.abs(array) < 2**31).all():
+            raise InputError(f"{name}: each click needs a row, a column and a label. Add them.")
+        names = [str(label).strip() for label in labels]
+        if "" in names:
+            raise InputError(
+                f"{name}: click {names.index('') + 1} has no label. "
+                f"Label it {BACKGROUND}, or with the name of a class."
+            )
+        names = [BACKGROUND if label.casefold() == BACKGROUND else label for label in names]
+        # Pixel i spans i - 0.5 to i + 0.5, as in napari.
+        pixels = np.floor(array + 0.5).astype(np.int64)
+        return cls(pixels, np.array(names, str), np.arange(len(names)), name=name)
+
+    @classmethod
+    def from_label_image(
+        cls, image: np.ndarray, class_names: Sequence[str] = (), name: str = "the markers"
+    ) -> "Markers":
+        """Strokes: 0 is unmarked, 1 object, 2 background, and 3 and up are further classes.
+
+        `class_names` names the values 1, 3, 4 and so on.
+        """
+        if image.ndim != 2 or image.min() < 0 or (image.dtype.kind == "f" and (image % 1).any()):
+            raise InputError(
+                f"{name} is no label image. Use one plane of whole numbers: "
+                "0 unmarked, 1 object, 2 background."
+            )
+        image = image.astype(np.int64)
+        marked = image > 0
+        values, which = np.unique(image[marked], return_inverse=True)
+        names = np.array([_class_name(int(value), class_names) for value in values], str)
+        ids = measure.label(image)[marked] - 1
+        return cls(np.argwhere(marked), names[which], ids, (len(image), image.shape[1]), name)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def check_fits(self, shape: tuple[int, int], image_name: str) -> None:
+        """Refuse markers that were made for an image of another size."""
+        size = f"{image_name} is {shape[1]} x {shape[0]} pixels"
+        if self.shape not in (None, shape):
+            assert self.shape is not None
+            raise InputError(
+                f"{self.name} was made for an image of {self.shape[1]} x {self.shape[0]} pixels, "
+                f"but {size}. Use the markers that belong to this image."
+            )
+        outside = ((self.points < 0) | (self.points >= shape)).any(axis=1)
+        if outside.any():
+            row, column = self.points[outside][0]
+            raise InputError(
+                f"{self.name}: a marker lies at row {row}, column {column}, but {size}. "
+                "Remove it, or use the markers that belong to this image."
+            )
+
+
+def _class_name(value: int, class_names: Sequence[str]) -> str:
+    if value == 2:
+        return BACKGROUND
+    index = max(value - 2, 0)
+    if index < len(class_names):
+        return class_names[index]
+    return OBJECT if value == 1 else f"class{value}"
