@@ -1,0 +1,1 @@
+"""MBnet: a tiny trained network that segments and counts cells."""

@@ -1,0 +1,146 @@
+"""A trained MBnet, and how it turns an image into objects."""
+
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+import torch
+from pydantic import PositiveFloat, PositiveInt, model_validator
+from scipy.special import expit
+from skimage import filters, measure
+
+from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.exposure import Exposure
+from napari_flim_mbnet.markers import OBJECT
+from napari_flim_mbnet.mbnet.grids import (
+    match_channels,
+    resize,
+    resize_labels,
+    square_input,
+)
+from napari_flim_mbnet.mbnet.network import Network
+from napari_flim_mbnet.objects.outlines import enlarge_labels
+from napari_flim_mbnet.objects.segmentation import (
+    Segmentation,
+    keep_objects,
+    object_areas,
+    object_means,
+)
+from napari_flim_mbnet.objects.splitting import fill_holes, split
+from napari_flim_mbnet.scaling import enlarge, shrink
+from napari_flim_mbnet.settings.mbnet import MbnetSettings
+from napari_flim_mbnet.stored import Array, Stored
+
+_LEAST_PEAK = 0.4  # a lower hill is a bulge of its neighbour
+_MOST_ZOOM = 4
+
+
+def nearest_factor(ratio: float) -> int:
+    """The whole number, at least 1, that is nearest to `ratio` on a logarithmic scale."""
+    lower = max(int(ratio), 1)
+    return lower + (ratio**2 > lower * (lower + 1))
+
+
+class MbnetModel(Stored):
+    """A network's weights, and what it must know of the images that it was trained on."""
+
+    kind: Literal["mbnet"] = "mbnet"
+    settings: MbnetSettings
+    channels: PositiveInt
+    diameter: PositiveFloat
+    """Of a typical training object, in image pixels."""
+    factor: PositiveInt
+    """Image pixels per working pixel, for objects of that diameter."""
+    exposure: Exposure | None
+    """None with a fixed input size."""
+    weights: dict[str, Array]
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        expected = Network(self.settings, self.channels).state_dict()
+        if {k: v.shape for k, v in expected.items()} != {
+            k: v.shape for k, v in self.weights.items()
+        }:
+            raise ValueError("the weights do not fit the layers")
+        if (self.exposure is None) != bool(self.settings.input_size):
+            raise ValueError("a model has either an exposure or an input size")
+        return self
+
+    @cached_property
+    def network(self) -> Network:
+        network = Network(self.settings, self.channels)
+        network.load(self.weights)
+        return network.eval().requires_grad_(False)
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return (OBJECT,)
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(weight.size for weight in self.weights.values())
+
+    def network_input(self, planes: np.ndarray, diameter: float | None = None) -> np.ndarray:
+        """The float32 (C, h, w) image that the network sees of (C, H, W) raw planes."""
+        factor, zoom = self._scale(diameter)
+        planes = match_channels(planes, self.channels)
+        if self.exposure is None:
+            return square_input(planes, self.settings.input_size)
+        image = self.exposure.level(shrink(planes, factor)).astype(np.float32, copy=False)
+        return enlarge(image, zoom, (zoom * image.shape[1], zoom * image.shape[2]))
+
+    def segment(self, planes: np.ndarray, diameter: float | None = None) -> Segmentation:
+        """Find the objects in (C, H, W) raw planes.
+
+        `diameter`, in pixels, is for objects of another size than those of the training images.
+        """
+        factor, zoom = self._scale(diameter)
+        logits = self.network(torch.from_numpy(self.network_input(planes, diameter))[None])[0]
+        saliency = logits[0].sigmoid().numpy()
+        if self.settings.separate:
+            width = (diameter or self.diameter) * zoom / factor
+            if self.exposure is None:
+                width *= np.sqrt(saliency.size / planes[0].size)
+            labels = self._separate(logits.numpy(), np.pi / 4 * width**2)
+        else:
+            labels = measure.label(saliency > filters.threshold_otsu(saliency)).astype(np.int32)
+        shape = planes.shape[1:]
+        if self.exposure is None or zoom > 1:
+            saliency = resize(saliency[None], shape)[0].clip(0, 1)
+            labels = resize_labels(labels, shape)
+            labels = keep_objects(labels, object_areas(labels) > 0)
+        scores = object_means(labels, saliency)
+        labels = enlarge_labels(labels, logits[0].numpy(), factor, shape)
+        classes = np.zeros(len(scores), int)
+        return Segmentation(labels, classes, scores, self.class_names, saliency, factor)
+
+    def activation_maps(
+        self, planes: np.ndarray, diameter: float | None = None
+    ) -> dict[str, np.ndarray]:
+        """Each layer's (maps, rows, columns) activations, on its own grid over the whole image."""
+        image = torch.from_numpy(self.network_input(planes, diameter))[None]
+        period = self.network.period
+        found = {}
+        for name, maps in self.network.activations(image):
+            step = -(-image.shape[2] // period) * period // maps.shape[2]
+            rows, columns = (-(-size // step) for size in image.shape[2:])
+            found[name] = maps[0, :, :rows, :columns].contiguous().numpy()
+        return found
+
+    def _scale(self, diameter: float | None) -> tuple[int, int]:
+        """The factors to shrink and to enlarge by. At least one of them is 1."""
+        if diameter is None:
+            return self.factor, 1
+        if self.exposure is None:
+            raise InputError(
+                "This model resizes every image to one size, so it takes no diameter. Leave it out."
+            )
+        if not 1 <= diameter <= 10_000:
+            raise InputError(f"The diameter is {diameter}, but 1 to 10,000 pixels are expected.")
+        ratio = diameter * self.factor / self.diameter
+        return nearest_factor(ratio), min(nearest_factor(1 / ratio), _MOST_ZOOM)
+
+    def _separate(self, logits: np.ndarray, typical_area: float) -> np.ndarray:
+        inside = fill_holes(logits[0] > 0, typical_area / 10)
+        labels = split(inside, expit(logits[1]), self.settings.neck, _LEAST_PEAK)
+        return keep_objects(labels, object_areas(labels) >= self.settings.least_area * typical_area)

@@ -1,0 +1,172 @@
+"""Train an MBnet on labelled images, from scratch or from another model."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.mbnet.batches import TARGETS, crops, whole_images
+from napari_flim_mbnet.mbnet.examples import Example, typical_diameter
+from napari_flim_mbnet.mbnet.grids import match_channels
+from napari_flim_mbnet.mbnet.model import MbnetModel, nearest_factor
+from napari_flim_mbnet.mbnet.network import Network
+from napari_flim_mbnet.mbnet.sheets import learn_exposure, make_sheet
+from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.settings.mbnet import MbnetSettings
+
+_WARM_UP = 0.03  # the share of the steps over which the learning rate rises
+_GENTLE = 0.2  # of the learning rate, for weights whose batch normalisation is folded away
+
+
+def train_mbnet(
+    examples: Sequence[Example],
+    settings: MbnetSettings | None = None,
+    start: MbnetModel | None = None,
+    progress: Progress = silent,
+    on_loss: Callable[[float], None] = lambda loss: None,
+) -> MbnetModel:
+    """Train a model, from the weights of `start` if there is one.
+
+    `on_loss` gets each step's loss. Either callback cancels the training by raising.
+    """
+    settings = _fitting_settings(settings, start)
+    examples = _usable(examples)
+    channels = len(examples[0].planes)
+    steps = settings.epochs * -(-len(examples) // settings.batch_size) or settings.steps
+    phases = [True, False] if settings.grey_first else [False]
+    total = steps * len(phases)
+
+    progress(0, total, "Measuring the objects")
+    diameter = typical_diameter(examples)
+    working = start.diameter / start.factor if start else settings.working_diameter
+    factor = 1 if settings.input_size else nearest_factor(diameter / working)
+    exposure = None if settings.input_size else learn_exposure(examples, factor)
+    sheets = []
+    for example in examples:
+        progress(0, total, "Preparing the images")
+        sheets.append(make_sheet(example, settings, diameter, factor, exposure))
+
+    rng = np.random.default_rng(settings.seed)
+    network = Network(settings, channels, batch_norm=settings.batch_norm and start is None)
+    rate = settings.learning_rate
+    if start is None:
+        network.initialise(rng)
+    else:
+        network.load(_inherited(start, network, channels))
+        network.freeze(settings.frozen)
+        rate *= _GENTLE if start.settings.batch_norm else 1
+    batches = (whole_images if settings.input_size else crops)(sheets, settings, rng)
+    for phase, grey in enumerate(phases):
+        stream = map(_in_grey, batches) if grey else batches
+        for step, loss in enumerate(_descend(network, stream, settings, steps, rate), 1):
+            on_loss(loss)
+            progress(phase * steps + step, total, "Training in grey" if grey else "Training")
+    return MbnetModel(
+        settings=settings,
+        channels=channels,
+        diameter=diameter,
+        factor=factor,
+        exposure=exposure,
+        weights=network.finish(),
+    )
+
+
+def _fitting_settings(settings: MbnetSettings | None, start: MbnetModel | None) -> MbnetSettings:
+    settings = settings or MbnetSettings()
+    if start is None:
+        if settings.frozen:
+            raise InputError(
+                "Frozen layers would keep their random weights. "
+                "Give a model to start from, or freeze nothing."
+            )
+        return settings
+    for name in settings.architecture:
+        ours, theirs = getattr(settings, name), getattr(start.settings, name)
+        if ours != theirs:
+            raise InputError(
+                f"The setting {name} is {ours!r}, but {theirs!r} in the model to start from. "
+                "Use the preset and layers that it was trained with."
+            )
+    return settings
+
+
+def _usable(examples: Sequence[Example]) -> list[Example]:
+    """The checked examples, with one channel count."""
+    if not examples:
+        raise InputError("There is no image to learn from. Give at least one, with its mask.")
+    channels = max(len(example.planes) for example in examples)
+    usable, objects, background = [], False, False
+    for example in examples:
+        try:
+            planes = match_channels(example.planes, channels)
+        except InputError as error:
+            raise InputError(f"{example.name}: {error}") from error
+        example.check()
+        known = None if example.known is None else example.known.astype(bool)
+        values = example.mask if known is None else example.mask[known]
+        objects |= bool(values.any())
+        background |= not values.all()
+        if values.size:
+            usable.append(example._replace(planes=planes, known=known))
+    if not objects:
+        raise InputError("The masks hold no object. Label at least one.")
+    if not background:
+        raise InputError("The masks hold no background. Leave it 0, and mark some of it as known.")
+    return usable
+
+
+def _inherited(start: MbnetModel, network: Network, channels: int) -> dict[str, np.ndarray]:
+    """The weights of `start`. Those of a grey model are spread so that it sees the mean colour."""
+    if start.channels == channels:
+        return start.weights
+    if (start.channels, channels) != (1, 3):
+        raise InputError(
+            f"The images have {channels} channels, but the model to start from takes "
+            f"{start.channels}. Choose the same channels, or train without it."
+        )
+    weights = {}
+    for name, wanted in network.state_dict().items():
+        weight = start.weights[name]
+        share = weight.shape[1] / wanted.shape[1] if weight.ndim > 1 else 1
+        weights[name] = np.broadcast_to(weight, wanted.shape) * share
+    return weights
+
+
+def _in_grey(batch: Tensor) -> Tensor:
+    batch[:, :-TARGETS] = batch[:, :-TARGETS].mean(dim=1, keepdim=True)
+    return batch
+
+
+def _descend(
+    network: Network, batches: Iterator[Tensor], settings: MbnetSettings, steps: int, rate: float
+) -> Iterator[float]:
+    """Take `steps` of Adam, and yield the loss of each."""
+    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    network.to(device)
+    learning = [weight for weight in network.parameters() if weight.requires_grad]
+    optimiser = torch.optim.Adam(learning, rate, betas=(0.9, 0.99), fused=True)
+    for step in range(steps):
+        if settings.anneal:
+            share = min((step + 1) / (_WARM_UP * steps), 2 * (1 - step / steps), 1)
+            optimiser.param_groups[0]["lr"] = rate * share
+        batch = next(batches).to(device)
+        loss = focal_loss(network(batch[:, :-TARGETS]), batch[:, -TARGETS:], settings.focus)
+        if not loss.isfinite():
+            raise InputError("The training diverged. Lower the learning rate.")
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        yield loss.item()
+
+
+def focal_loss(logits: Tensor, targets: Tensor, focus: float) -> Tensor:
+    """The weighted mean of |target - p| ** focus * cross-entropy, over pixels and outputs."""
+    truth, weight = targets[:, : logits.shape[1]], targets[:, -1:]
+    logits = logits.contiguous()
+    loss = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")
+    if focus:
+        loss = loss * (truth - logits.sigmoid()).abs().clamp(min=1e-6) ** focus
+    return (loss * weight).sum() / (weight.sum() * logits.shape[1]).clamp(min=1)
