@@ -25,6 +25,31 @@ class _Statistics(NamedTuple):
     contrast: float
 
 
+class Levelling(NamedTuple):
+    """The correction of one image, which holds at any scale and for any part of it."""
+
+    polarity: int
+    surface: np.ndarray
+    gain: float
+
+    def apply(
+        self, image: np.ndarray, window: tuple[slice, slice] = (slice(None), slice(None))
+    ) -> np.ndarray:
+        """Level a window of the (C, h, w) image."""
+        y, x = (
+            np.linspace(-1, 1, size, dtype=np.float32)[part]
+            for size, part in zip(image.shape[1:], window, strict=True)
+        )
+        weights = self.surface.astype(np.float32)[:, :, None, None]
+        background = sum(w * term for w, term in zip(weights, _terms(y[:, None], x), strict=True))
+        signal = (np.float32(self.polarity) * image[:, *window] - background) * self.gain
+        if self.polarity < 0:
+            # Where less light arrives, absorbing objects take away less of it.
+            mean = float(self.surface[0].mean() + self.surface[3:5].mean(axis=1).sum() / 3)
+            signal /= np.clip(1 + (mean - np.mean(background, axis=0)) * (self.gain / 2), 0.5, 2)
+        return signal.astype(np.float32, copy=False)
+
+
 class Exposure(Stored):
     """What a model remembers of the exposure of its training images."""
 
@@ -44,24 +69,19 @@ class Exposure(Stored):
         to_noise, to_level = np.median(ratios, axis=0)
         return cls(polarity=polarity, contrast_to_noise=to_noise, contrast_to_level=to_level)
 
-    def level(self, image: np.ndarray) -> np.ndarray:
-        """Level a float32 (C, h, w) image at the working scale."""
+    def levelling(self, image: np.ndarray) -> Levelling:
+        """Take the statistics of a float32 (C, h, w) image at the working scale."""
         found = _measure(image, self.polarity)
         # A field is empty only if it is faint beside both its noise and its background level.
         # The first alone would dim noisy images, and the second alone those with an offset.
         expected = min(self.contrast_to_noise * found.noise, self.contrast_to_level * found.level)
         unit = max(found.contrast, _EMPTY * expected, _VISIBLE * found.noise)
-        if unit <= 1e-5 * found.level or unit == 0:  # constant, but for rounding
-            return np.zeros_like(image)
-        y, x = (np.linspace(-1, 1, size, dtype=np.float32) for size in image.shape[1:])
-        weights = found.surface.astype(np.float32)[:, :, None, None]
-        background = sum(w * term for w, term in zip(weights, _terms(y[:, None], x), strict=True))
-        signal = self.polarity * image - background
-        if self.polarity < 0:
-            # Where less light arrives, absorbing objects take away less of it.
-            light = np.mean(background, axis=0)
-            return signal / (unit * np.clip(1 + (light.mean() - light) / (2 * unit), 0.5, 2))
-        return signal / np.float32(unit)
+        constant = unit <= 1e-5 * found.level or unit == 0  # but for rounding
+        return Levelling(self.polarity, found.surface, 0.0 if constant else 1 / unit)
+
+    def level(self, image: np.ndarray) -> np.ndarray:
+        """Level a float32 (C, h, w) image at the working scale."""
+        return self.levelling(image).apply(image)
 
 
 def _terms(y: np.ndarray, x: np.ndarray) -> list[np.ndarray]:
@@ -89,9 +109,11 @@ def _measure(image: np.ndarray, polarity: int) -> _Statistics:
     visible = peaks[peaks > _VISIBLE * noise]
     contrast = 0.0
     if visible.size:
-        # Weighing by the square root keeps both many faint specks and one glaring object from
-        # deciding.
-        contrast = np.quantile(visible, 0.6, weights=np.sqrt(visible), method="inverted_cdf")
+        # Nothing absorbs more than all light, so the darkest structures are a steady measure. What
+        # shines has no such bound, and one glaring object must not decide. The weights keep many
+        # faint specks from deciding.
+        share = 0.6 if polarity > 0 else 0.95
+        contrast = np.quantile(visible, share, weights=np.sqrt(visible), method="inverted_cdf")
     return _Statistics(surface, float(abs(background.mean())), noise, float(contrast))
 
 

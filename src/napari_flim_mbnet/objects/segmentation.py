@@ -22,6 +22,8 @@ class Segmentation:
     """The saliency in 0..1 on the working grid."""
     factor: int = 1
     """Image pixels per working pixel, along each axis."""
+    doubt: float = 0.0
+    """From 0 to 1: how unsure the model is of what it kept and dropped in this image."""
 
     @property
     def saliency(self) -> np.ndarray:
