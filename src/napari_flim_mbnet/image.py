@@ -83,6 +83,11 @@ class Image:
         return planes
 
 
+def as_image(image: Image | np.ndarray) -> Image:
+    """Accept a plain grey or RGB array wherever an image is expected."""
+    return image if isinstance(image, Image) else Image(image)
+
+
 def check_size(name: str, height: int, width: int) -> None:
     """Refuse an image plane that is empty or too large, before it is read."""
     if not 0 < height * width <= MOST_PIXELS:

@@ -1,0 +1,67 @@
+"""A learned FLIM network."""
+
+from collections.abc import Iterator
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from napari_flim_mbnet.flim.delineation import delineate, scale_lab, to_lab
+from napari_flim_mbnet.flim.encoder import Block, activations, pool
+from napari_flim_mbnet.flim.finder import Finder
+from napari_flim_mbnet.flim.learned_decoder import compress, feature_pyramid
+from napari_flim_mbnet.flim.mean_decoder import decode_mean
+from napari_flim_mbnet.objects.segmentation import Segmentation, object_means
+from napari_flim_mbnet.settings.flim import FlimSettings
+from napari_flim_mbnet.stored import Stored
+
+
+class FlimModel(Stored):
+    kind: Literal["flim"] = "flim"
+    settings: FlimSettings
+    class_names: tuple[str, ...] = Field(min_length=1)
+    blocks: tuple[Block, ...] = Field(min_length=1)
+    finder: Finder | None = None
+    """What the learned decoder adds. The paper's pipeline learns nothing but the blocks."""
+
+    @model_validator(mode="after")
+    def _blocks_fit(self) -> Self:
+        channels, size = self.blocks[0].weights.shape[1:2], self.settings.kernel_size
+        for block in self.blocks:
+            kernels = block.biases.shape
+            if block.weights.shape != (*kernels, *channels, size, size):
+                raise ValueError("its blocks do not fit together")
+            channels = kernels
+        return self
+
+    @property
+    def channels(self) -> int:
+        return self.blocks[0].weights.shape[1]
+
+    @property
+    def parameters(self) -> int:
+        """The number of weights and biases."""
+        arrays = [array for block in self.blocks for array in (block.weights, block.biases)]
+        arrays += [array for _, array in self.finder.decoder] if self.finder else []
+        return sum(array.size for array in arrays)
+
+    def block_saliencies(self, planes: np.ndarray) -> Iterator[np.ndarray]:
+        """The mean-based decoder's (H, W) saliency after each block, for raw (C, H, W) planes."""
+        image = compress(self.finder.level(planes)) if self.finder else scale_lab(to_lab(planes))
+        for index, active in enumerate(activations(self.blocks, image, self.settings)):
+            output = pool(active, self.settings, index)
+            yield decode_mean(output, self.blocks[index].labels, planes.shape[1:])
+
+    def segment(self, planes: np.ndarray) -> Segmentation:
+        """Find the objects in raw (C, H, W) planes."""
+        if self.finder:
+            levelled = self.finder.level(planes)
+            pyramid = feature_pyramid(self.blocks, levelled, self.settings)
+            logits = self.finder.decoder.decode(pyramid, self.settings)
+            return self.finder.segment(levelled, logits, planes.shape[1:], self.class_names)
+        *_, saliency = self.block_saliencies(planes)
+        labels = delineate(saliency, to_lab(planes), self.settings)
+        scores = object_means(labels, saliency)
+        doubt = float(np.mean(4 * saliency * (1 - saliency)))
+        classes = np.zeros(len(scores), int)
+        return Segmentation(labels, classes, scores, self.class_names, saliency, doubt=doubt)

@@ -1,0 +1,73 @@
+"""What objects of one kind are like, and so how much an outline deserves to be one."""
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from napari_flim_mbnet.objects.contours import Contours
+from napari_flim_mbnet.stored import Stored
+
+# What is assumed of log radius and elongation before any object is seen, and for how many objects
+# that assumption counts. Three marked eggs say little about how eggs vary.
+_USUAL_SPREAD = np.array([0.2, 0.3])
+_USUAL_WEIGHT = 2
+_W = dict(like=.1,rough=1.5,size=.03,el=.035,frame=.8,gap=.25,lo=.1,dw=3,n0=10)
+
+
+class Prior(Stored):
+    """Lengths are in working pixels."""
+
+    labels: tuple[int, ...] = Field(min_length=1)
+    """Its class, counted from 1, or the classes that are its parts, such as nucleus and cytoplasm."""
+    radius: float = Field(gt=0, lt=1e4)
+    radius_spread: PositiveFloat = 1.0
+    """The standard deviation of the radius's logarithm."""
+    elongation: float = 0.0
+    elongation_spread: PositiveFloat = 1.0
+    cut: float = 0.0
+    """The merit that an object must reach."""
+
+    def shaped_like(self, marked: Contours) -> "Prior":
+        """Take the size and shape of the marked objects."""
+        traits = np.stack([np.log(marked.radius), marked.elongation])
+        count = traits.shape[1]
+        variance = count * traits.var(axis=1) + _USUAL_WEIGHT * _USUAL_SPREAD**2
+        middle, spread = np.median(traits, axis=1), np.sqrt(variance / (count + _USUAL_WEIGHT))
+        return Prior(
+            labels=self.labels,
+            radius=np.exp(middle[0]),
+            radius_spread=spread[0],
+            elongation=middle[1],
+            elongation_spread=spread[1],
+        )
+
+    def margins(self, contours: Contours, shape: tuple[int, ...]) -> np.ndarray:
+        """By how much each outline's merit passes the cut, in an image of this shape."""
+        size = np.log(contours.radius / self.radius) / self.radius_spread
+        elongation = (contours.elongation - self.elongation) / self.elongation_spread
+        inside = (contours.polygons > 0.5) & (contours.polygons < np.subtract(shape, 1.5))
+        size[(size < 0) & ~inside.all(axis=(1, 2))] *= _W["frame"]  # the frame may have cut it
+        evidence = contours.support + _W["like"] * contours.likeness - _W["rough"] * contours.roughness
+        return evidence - _W["size"] * _surprise(size) - _W["el"] * _surprise(elongation) - self.cut
+
+    def with_cut(self, marked: np.ndarray, refused: np.ndarray, seen: np.ndarray) -> "Prior":
+        """Set the cut from merits: of marked objects, of outlines under background markers, and of
+        all outlines in the marked images.
+
+        Where objects like the marked ones abound and doubtful ones are few, as with stained nuclei,
+        a doubtful one is most likely an object too, and the cut is low. Where they are rare among
+        look-alikes, as with eggs in debris, it stays close to the marked objects.
+        """
+        high = np.median(marked) - _W["gap"]
+        low = min(_W["lo"], high)
+        sure, doubtful = np.sum(seen > high), np.sum((seen > low) & (seen <= high))
+        cut = high - (high - low) * sure / (sure + _W["dw"] * doubtful + _W["n0"])
+        # The user's verdicts move it: each one on the wrong side is worth a shift of 0.15.
+        shifted = cut + np.linspace(-0.5, 0.5, 101)
+        wrong = (marked[:, None] < shifted + 0.02).sum(0) + (refused[:, None] > shifted - 0.02).sum(0)
+        cut = shifted[np.argmin(wrong + ((shifted - cut) / 0.15) ** 2)]
+        return self.model_copy(update={"cut": float(cut)})
+
+
+def _surprise(z: np.ndarray) -> np.ndarray:
+    """Like z squared near 0, but with a heavy tail: odd objects do occur."""
+    return 4 * np.log1p(z * z / 4)

@@ -1,0 +1,95 @@
+"""Learn a model from what the user has: images with markers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.flim.learning import learn_flim
+from napari_flim_mbnet.flim.model import FlimModel
+from napari_flim_mbnet.flim.patches import Marker
+from napari_flim_mbnet.image import Image, as_image
+from napari_flim_mbnet.io.folders import find_images, find_partners
+from napari_flim_mbnet.io.images import read_image
+from napari_flim_mbnet.io.markers import MARKER_SUFFIXES, read_markers
+from napari_flim_mbnet.markers import BACKGROUND, Markers
+from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.settings.flim import FlimSettings
+
+_MOST_CLASSES = 32
+
+
+def learn(
+    marked: Sequence[tuple[Image | np.ndarray, Markers]],
+    settings: FlimSettings | None = None,
+    progress: Progress = silent,
+) -> FlimModel:
+    """Learn a FLIM network from (image, markers) pairs."""
+    settings = settings or FlimSettings()
+    where = ", ".join(dict.fromkeys(markers.name for _, markers in marked)) or "the input"
+    pairs = [(as_image(image), markers) for image, markers in marked if len(markers)]
+    labels = {str(label) for _, markers in pairs for label in np.unique(markers.labels)}
+    numbers = _number_classes(labels, where)
+    class_names = tuple(dict.fromkeys(name for name, number in numbers.values() if number))
+    if settings.decoder == "mean" and len(class_names) > 1:
+        raise InputError(
+            f"{where}: there are {len(class_names)} classes, but the paper's decoder knows only "
+            "object and background. Use the default preset, or one class."
+        )
+    groups = []
+    for index, (image, markers) in enumerate(pairs):
+        markers.check_fits(image.shape, image.name)
+        order = np.argsort(markers.ids, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(markers.ids[order])) + 1):
+            groups.append(Marker(index, markers.points[rows], numbers[markers.labels[rows[0]]][1]))
+    # The order in which markers were made or listed must not change the model.
+    groups.sort(key=lambda marker: (marker.image, marker.label, *marker.pixels[0]))
+    planes = same_channels([image for image, _ in pairs])
+    try:
+        return learn_flim(planes, groups, class_names, settings, progress)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from error
+
+
+def _number_classes(labels: set[str], where: str) -> dict[str, tuple[str, int]]:
+    """Each label's class name and number. Labels that differ only in letter case are one class."""
+    spellings = {label.casefold(): label for label in sorted(labels)}
+    classes = sorted(set(spellings) - {BACKGROUND})
+    if not labels:
+        raise InputError(f"{where}: there are no markers. Mark some objects and some background.")
+    if not classes:
+        raise InputError(f"{where}: all markers are on the background. Mark some objects too.")
+    if BACKGROUND not in labels:
+        raise InputError(
+            f"{where}: no marker is labelled {BACKGROUND}. Mark some {BACKGROUND} too."
+        )
+    if len(classes) > _MOST_CLASSES:
+        raise InputError(
+            f"{where}: there are {len(classes)} classes, but at most {_MOST_CLASSES} are possible. "
+            "Give all objects of one kind the same label."
+        )
+    order = [BACKGROUND, *classes]
+    found = {label: (spellings[label.casefold()], order.index(label.casefold())) for label in labels}
+    return dict(sorted(found.items(), key=lambda item: item[1][1]))
+
+
+def same_channels(images: Sequence[Image]) -> list[np.ndarray]:
+    """The planes of training images, which must agree in their number of channels."""
+    planes = [image.planes() for image in images]
+    for image, found in zip(images, planes, strict=True):
+        if len(found) != len(planes[0]):
+            raise InputError(
+                f"{image.name} has {len(found)} channel(s), but {images[0].name} has "
+                f"{len(planes[0])}. Train on images of one kind."
+            )
+    return planes
+
+
+def read_marked(
+    images: str | Path, markers: str | Path, class_names: Sequence[str] = ()
+) -> dict[str, tuple[Image, Markers]]:
+    """By name, the images of a file, folder or glob that have a file in the markers folder."""
+    paths = find_images(images)
+    files = find_partners(list(paths), markers, MARKER_SUFFIXES, "marker file")
+    return {n: (read_image(paths[n]), read_markers(path, class_names)) for n, path in files.items()}
