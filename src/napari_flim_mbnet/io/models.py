@@ -3,21 +3,24 @@
 import hashlib
 import json
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import safetensors
 import safetensors.numpy
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.flim.model import FlimModel
 from napari_flim_mbnet.io.atomic import replacing
 from napari_flim_mbnet.io.reading import reading
+from napari_flim_mbnet.mbnet.model import MbnetModel
 
 FORMAT_VERSION = 1
 _KEY = "napari-flim-mbnet"
 
-Model = FlimModel
+Model = FlimModel | MbnetModel
+_MODELS: TypeAdapter[Model] = TypeAdapter(Annotated[Model, Field(discriminator="kind")])
 
 
 def _parts(model: Model) -> tuple[dict, dict[str, np.ndarray]]:
@@ -61,4 +64,4 @@ def load_model(path: str | Path) -> Model:
             )
         if header["checksum"] != _digest(header["model"], arrays):
             raise ValueError("it is damaged: its checksum does not match")
-        return TypeAdapter(Model).validate_python(header["model"], context=arrays)
+        return _MODELS.validate_python(header["model"], context=arrays)

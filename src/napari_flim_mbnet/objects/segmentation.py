@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from napari_flim_mbnet.scaling import enlarge
 
@@ -66,3 +67,11 @@ def at_frame(labels: np.ndarray) -> np.ndarray:
     for axis in range(labels.ndim):
         touching[labels.take([0, -1], axis)] = True
     return touching[1:]
+
+
+def as_objects(mask: np.ndarray) -> np.ndarray:
+    """One ID per object. In a mask with a single foreground value, each blob is an object."""
+    values = mask[mask > 0]
+    if values.size and values.min() == values.max():
+        return ndimage.label(mask, np.ones((3,) * mask.ndim))[0]
+    return mask

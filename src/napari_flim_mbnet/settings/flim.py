@@ -82,3 +82,17 @@ class FlimSettings(Settings):
     def stride(self, block: int) -> int:
         """The pooling stride of a block, counted from 0."""
         return self.strides[min(block, len(self.strides) - 1)]
+
+
+class GridSettings(Settings):
+    """The architectures that a search tries. The defaults are the FLIM paper's."""
+
+    try_kernel_sizes: tuple[int, ...] = Field(
+        (3, 5, 7), min_length=1, description="The kernel sizes to try."
+    )
+    try_kernels_per_marker: tuple[int, ...] = Field(
+        (1, 2, 3, 4), min_length=1, description="The numbers of kernels per marker to try."
+    )
+    try_blocks: tuple[int, ...] = Field(
+        (1, 2, 3, 4), min_length=1, description="The numbers of blocks to try."
+    )

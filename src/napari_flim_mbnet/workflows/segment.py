@@ -13,6 +13,13 @@ def segment(model: Model, image: Image | np.ndarray) -> Segmentation:
     return model.segment(planes_for(model, as_image(image)))
 
 
+def block_saliencies(model: Model, image: Image | np.ndarray) -> list[np.ndarray]:
+    """A FLIM network's (H, W) saliency after each of its blocks, by the mean-based decoder."""
+    if model.kind != "flim":
+        raise InputError("This model is no FLIM network, so it has no blocks. Learn or load one.")
+    return list(model.block_saliencies(planes_for(model, as_image(image))))
+
+
 def planes_for(model: Model, image: Image) -> np.ndarray:
     """An image's planes, if the model can use its channels."""
     planes = image.planes()

@@ -1,0 +1,36 @@
+"""The `flim-mbnet` command. A verb imports its workflow only when it runs, so help is instant."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from napari_flim_mbnet.cli import demo, evaluate, run, search, suggest, train
+from napari_flim_mbnet.errors import InputError
+
+_VERBS = (demo, train, run, evaluate, suggest, search)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="flim-mbnet",
+        description="Find and count cells and parasite eggs from a few clicks, "
+        "with Feature Learning from Image Markers (FLIM).",
+    )
+    parser.add_argument("--version", action="version", version=version("napari-flim-mbnet"))
+    verbs = parser.add_subparsers(required=True, metavar="VERB")
+    for verb in _VERBS:
+        verb.register(verbs)
+    options = parser.parse_args(arguments)
+    try:
+        options.action(options)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        print(f"error: {error}. Check the path and its permissions.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("error: Interrupted. Run the command again to finish.", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,61 @@
+"""Flags derived from the settings, and the arguments that verbs share."""
+
+import argparse
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from napari_flim_mbnet.settings.base import Settings
+
+Verbs = argparse._SubParsersAction
+S = TypeVar("S", bound=Settings)
+
+
+def add_verb(verbs: Verbs, name: str, summary: str, action: object) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = verbs.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(action=action)
+    return parser
+
+
+def add_images(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("images", metavar="IMAGES", help="a file, a folder or a quoted glob")
+
+
+def add_markers(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    parser.add_argument(
+        "--markers", required=required, metavar="DIR", help="marker files, named after the images"
+    )
+
+
+def add_masks(parser: argparse._ActionsContainer, required: bool = True) -> None:
+    parser.add_argument(
+        "--masks", required=required, metavar="DIR", help="true masks, named after the images"
+    )
+
+
+def add_model_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
+
+
+def add_settings(parser: argparse.ArgumentParser, settings: type[Settings]) -> None:
+    """Add a flag for each setting. The settings themselves convert and check the values."""
+    group = parser.add_argument_group("settings")
+    if settings.presets:
+        presets = ["default", *settings.presets]
+        group.add_argument("--preset", choices=presets, help="paper is the method as published.")
+    for name, field in settings.model_fields.items():
+        options: dict[str, Any] = {"metavar": "VALUE"}
+        if field.annotation is bool:
+            options = {"action": argparse.BooleanOptionalAction}
+        elif get_origin(field.annotation) is Literal:
+            choices = get_args(field.annotation)
+            options = {"choices": choices, "type": type(choices[0])}
+        elif get_origin(field.annotation) is tuple:
+            options["nargs"] = "+"
+        shown = " ".join(map(str, field.default)) if "nargs" in options else field.default
+        text = f"{field.description}" + ("" if shown in (None, "") else f" Default: {shown}.")
+        group.add_argument(f"--{name.replace('_', '-')}", help=text.replace("%", "%%"), **options)
+
+
+def read_settings(options: argparse.Namespace, settings: type[S]) -> S:
+    given = {name: getattr(options, name) for name in settings.model_fields}
+    preset = (settings.presets and options.preset) or "default"
+    return settings.preset(preset, **{k: v for k, v in given.items() if v is not None})

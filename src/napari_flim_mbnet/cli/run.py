@@ -1,0 +1,35 @@
+"""`flim-mbnet run`."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from napari_flim_mbnet.cli import flags
+from napari_flim_mbnet.cli.bars import progress_bar
+from napari_flim_mbnet.errors import InputError
+
+
+def register(verbs: flags.Verbs) -> None:
+    parser = flags.add_verb(verbs, "run", "Count the objects of some images.", _run)
+    parser.add_argument("model", metavar="MODEL", help="a model file")
+    flags.add_images(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="OUT", help="a folder")
+
+
+def _run(options: Namespace) -> None:
+    from napari_flim_mbnet.io.models import load_model
+    from napari_flim_mbnet.workflows.batch import run
+
+    model = load_model(options.model)
+    with progress_bar() as progress:
+        counts, failures = run(model, options.images, options.output, progress)
+    print(
+        f"Counted {counts['count'].sum()} object(s) in {len(counts)} image(s). "
+        f"See {Path(options.output, 'counts.csv')}"
+    )
+    if failures:
+        *others, last = failures.values()
+        for error in others:
+            print(f"error: {error}", file=sys.stderr)
+        listing = Path(options.output, "failures.csv")
+        raise InputError(f"{last} ({len(failures)} image(s) failed; see {listing})")

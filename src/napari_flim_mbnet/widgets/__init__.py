@@ -1,0 +1,1 @@
+"""The napari panels. Only this package imports napari or Qt."""

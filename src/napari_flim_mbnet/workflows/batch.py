@@ -1,0 +1,54 @@
+"""Apply a model to files, and write the results."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.io.folders import find_images
+from napari_flim_mbnet.io.images import read_image
+from napari_flim_mbnet.io.models import Model
+from napari_flim_mbnet.io.results import ResultFolder
+from napari_flim_mbnet.objects.measurements import measure
+from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.workflows.segment import segment
+
+
+class Batch(NamedTuple):
+    counts: pd.DataFrame
+    failures: dict[str, str]
+    """The error of each image that could not be counted."""
+
+
+def run(
+    model: Model,
+    images: str | Path,
+    out: str | Path,
+    progress: Progress = silent,
+    extras: Sequence[str] = (),
+) -> Batch:
+    """Count the images of a file, folder or glob. One that fails does not stop the others.
+
+    `extras` names further files that the caller will write in `out`.
+    """
+    paths = find_images(images)
+    folder = ResultFolder(out)
+    folder.begin(model, paths, extras)
+    per_class = model.class_names if len(model.class_names) > 1 else ()
+    rows, objects, failures = [], [], {}
+    for done, (name, path) in enumerate(paths.items()):
+        progress(done, len(paths), name)
+        try:
+            image = read_image(path)
+            result = segment(model, image)
+        except InputError as error:
+            failures[name] = str(error)
+            continue
+        folder.write_image(name, image, result)
+        rows.append([name, result.count, *(result.counts[kind] for kind in per_class)])
+        objects.append(measure(result, image).assign(image=name))
+    counts = pd.DataFrame(rows, columns=["image", "count", *(f"count_{c}" for c in per_class)])
+    folder.finish(counts, objects, failures)
+    return Batch(counts, failures)

@@ -1,0 +1,26 @@
+"""The whole job on a sample that needs no download."""
+
+from pathlib import Path
+
+import numpy as np
+from skimage.segmentation import find_boundaries
+
+from napari_flim_mbnet.io.images import write_picture
+from napari_flim_mbnet.io.models import save_model
+from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.workflows.batch import Batch, run
+from napari_flim_mbnet.workflows.sample import SAMPLE_IMAGE, sample
+from napari_flim_mbnet.workflows.segment import segment
+from napari_flim_mbnet.workflows.train import learn
+
+
+def demo(out: str | Path, progress: Progress = silent) -> Batch:
+    """Learn from the sample, and write a run's results, the model and `overlay.png`."""
+    image, markers = sample()
+    model = learn([(image, markers)], progress=progress)
+    batch = run(model, SAMPLE_IMAGE, out, extras=["overlay.png", "demo.model"])
+    save_model(model, Path(out, "demo.model"))
+    picture = np.array(image.data)
+    picture[find_boundaries(segment(model, image).labels, mode="inner")] = (0, 255, 0)
+    write_picture(picture, Path(out, "overlay.png"))
+    return batch

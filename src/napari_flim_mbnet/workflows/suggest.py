@@ -1,0 +1,57 @@
+"""Say which image to mark next."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import pandas as pd
+
+from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.io.folders import find_images, find_partners
+from napari_flim_mbnet.io.images import IMAGE_SUFFIXES, read_image
+from napari_flim_mbnet.io.markers import MARKER_SUFFIXES
+from napari_flim_mbnet.io.models import Model
+from napari_flim_mbnet.metrics import tally_pixels
+from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.workflows.evaluate import read_mask
+from napari_flim_mbnet.workflows.segment import segment
+
+
+def suggest(
+    model: Model,
+    images: str | Path,
+    masks: str | Path | None = None,
+    marked: Collection[str] = (),
+    progress: Progress = silent,
+) -> pd.DataFrame:
+    """Rank the images that are not yet `marked`, the most useful to mark first.
+
+    With masks, that is the one with the lowest F-beta, as in the FLIM paper. Without, it is the
+    one with the most doubt. An image that cannot be counted comes last, with its `error`.
+    """
+    paths = {name: path for name, path in find_images(images).items() if name not in marked}
+    if not paths:
+        raise InputError(f"Every image of {images} is marked already. Give other images.")
+    truths = find_partners(list(paths), masks, IMAGE_SUFFIXES, "mask") if masks else {}
+    names = list(truths or paths)
+    rows = []
+    for done, name in enumerate(names):
+        progress(done, len(names), name)
+        row: dict[str, object] = {"image": name, "path": paths[name]}
+        try:
+            result = segment(model, read_image(paths[name]))
+            row |= {"count": result.count, "doubt": result.doubt}
+            if truths:
+                truth = read_mask(truths[name], result.labels.shape)
+                row["f_beta"] = tally_pixels(result.labels, truth).f_beta()
+        except InputError as error:
+            row["error"] = str(error)
+        rows.append(row)
+    table, measure = pd.DataFrame(rows), "f_beta" if truths else "doubt"
+    if measure not in table:
+        raise InputError(table["error"][0])
+    return table.sort_values(measure, ascending=bool(truths), kind="stable", ignore_index=True)
+
+
+def marked_names(images: str | Path, markers: str | Path) -> list[str]:
+    """The images that have a file in the markers folder."""
+    return list(find_partners(list(find_images(images)), markers, MARKER_SUFFIXES, "marker file"))
