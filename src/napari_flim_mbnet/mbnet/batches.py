@@ -21,7 +21,11 @@ class Sheet(NamedTuple):
     maps: Tensor
     """(C + TARGETS, h, w)."""
     places: Sequence[np.ndarray]
-    """Flat indices of the pixels to centre crops on. Each of the groups is drawn equally often."""
+    """Flat indices of known, object and decisive pixels. Crops centre on each equally often."""
+    labels: np.ndarray
+    """(h, w) true objects."""
+    diameter: float
+    """Of a typical object, in working pixels."""
 
 
 def whole_images(
@@ -46,7 +50,7 @@ def crops(
         batch = []
         for pick in rng.choice(len(odds), settings.batch_size, p=odds):
             sheet, group = divmod(pick, sizes.shape[1])
-            maps, places = sheets[sheet]
+            maps, places, *_ = sheets[sheet]
             batch.append(_crop(maps, rng.choice(places[group]), settings, rng))
         yield _restain(torch.cat(batch), settings.stain_range, rng)
 

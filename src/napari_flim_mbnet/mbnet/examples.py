@@ -11,8 +11,9 @@ from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.mbnet.grids import shrink_labels
 from napari_flim_mbnet.objects.segmentation import object_areas
 from napari_flim_mbnet.objects.splitting import fill_holes, split
+from napari_flim_mbnet.scaling import shrink
 
-_NECK = 0.8  # of the distance transform, below which a binary mask's clump is split
+_NECK = 0.9  # of the distance transform, below which a binary mask's clump is split
 _PLATEAU = 0.7  # the share of an object's depth from which its height is 1
 _RIM = 0.25  # of the typical diameter: the background that a painted object vouches for
 
@@ -53,9 +54,16 @@ def instances(mask: np.ndarray, factor: int) -> np.ndarray:
     inside = small > 0
     if not inside.any() or inside.all() or np.ptp(small[inside]):
         return measure.label(small, connectivity=1)
-    # Pinholes in a mask would raise a ring of peaks around them.
-    depth = ndimage.distance_transform_edt(fill_holes(inside, _thickness(inside) ** 2 / 16))
+    # Gaps drawn between cells must survive the shrinking. Pinholes must not: they would raise a
+    # ring of peaks around them.
+    solid = fill_holes(coverage(mask, factor) > 0.85, _thickness(inside) ** 2 / 32)
+    depth = ndimage.distance_transform_edt(solid)
     return split(inside, ndimage.gaussian_filter(depth, 1), _NECK, least_peak=2)
+
+
+def coverage(mask: np.ndarray, factor: int) -> np.ndarray:
+    """The share of each working pixel that objects cover, which places outlines finely."""
+    return shrink((mask > 0).view(np.uint8)[None], factor)[0]
 
 
 def _thickness(inside: np.ndarray) -> float:

@@ -55,6 +55,6 @@ def shrink_labels(labels: np.ndarray, factor: int) -> np.ndarray:
 
 
 def square_input(planes: np.ndarray, side: int) -> np.ndarray:
-    """The paper's input: (C, side, side), with the brightest value at 1."""
+    """The paper's input: (C, side, side), with a mean of 0 and a deviation of 1."""
     image = resize(planes, (side, side))
-    return image / (np.abs(image).max() or np.float32(1))
+    return (image - image.mean()) / (image.std() or np.float32(1))

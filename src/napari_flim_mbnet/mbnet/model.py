@@ -6,12 +6,12 @@ from typing import Literal, Self
 import numpy as np
 import torch
 from pydantic import PositiveFloat, PositiveInt, model_validator
-from scipy.special import expit
 from skimage import filters, measure
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.exposure import Exposure
 from napari_flim_mbnet.markers import OBJECT
+from napari_flim_mbnet.mbnet.cuts import Cuts
 from napari_flim_mbnet.mbnet.grids import (
     match_channels,
     resize,
@@ -26,12 +26,10 @@ from napari_flim_mbnet.objects.segmentation import (
     object_areas,
     object_means,
 )
-from napari_flim_mbnet.objects.splitting import fill_holes, split
 from napari_flim_mbnet.scaling import enlarge, shrink
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 from napari_flim_mbnet.stored import Array, Stored
 
-_LEAST_PEAK = 0.4  # a lower hill is a bulge of its neighbour
 _MOST_ZOOM = 4
 
 
@@ -53,6 +51,8 @@ class MbnetModel(Stored):
     """Image pixels per working pixel, for objects of that diameter."""
     exposure: Exposure | None
     """None with a fixed input size."""
+    cuts: Cuts | None
+    """None where objects are Otsu's blobs."""
     weights: dict[str, Array]
 
     @model_validator(mode="after")
@@ -64,6 +64,8 @@ class MbnetModel(Stored):
             raise ValueError("the weights do not fit the layers")
         if (self.exposure is None) != bool(self.settings.input_size):
             raise ValueError("a model has either an exposure or an input size")
+        if (self.cuts is not None) != self.settings.separate:
+            raise ValueError("a model has cuts exactly if it separates objects")
         return self
 
     @cached_property
@@ -77,7 +79,8 @@ class MbnetModel(Stored):
         return (OBJECT,)
 
     @property
-    def parameter_count(self) -> int:
+    def parameters(self) -> int:
+        """The number of weights and biases."""
         return sum(weight.size for weight in self.weights.values())
 
     def network_input(self, planes: np.ndarray, diameter: float | None = None) -> np.ndarray:
@@ -97,11 +100,11 @@ class MbnetModel(Stored):
         factor, zoom = self._scale(diameter)
         logits = self.network(torch.from_numpy(self.network_input(planes, diameter))[None])[0]
         saliency = logits[0].sigmoid().numpy()
-        if self.settings.separate:
+        if self.cuts is not None:
             width = (diameter or self.diameter) * zoom / factor
             if self.exposure is None:
                 width *= np.sqrt(saliency.size / planes[0].size)
-            labels = self._separate(logits.numpy(), np.pi / 4 * width**2)
+            labels = self.cuts.objects(logits.numpy(), width)
         else:
             labels = measure.label(saliency > filters.threshold_otsu(saliency)).astype(np.int32)
         shape = planes.shape[1:]
@@ -139,8 +142,3 @@ class MbnetModel(Stored):
             raise InputError(f"The diameter is {diameter}, but 1 to 10,000 pixels are expected.")
         ratio = diameter * self.factor / self.diameter
         return nearest_factor(ratio), min(nearest_factor(1 / ratio), _MOST_ZOOM)
-
-    def _separate(self, logits: np.ndarray, typical_area: float) -> np.ndarray:
-        inside = fill_holes(logits[0] > 0, typical_area / 10)
-        labels = split(inside, expit(logits[1]), self.settings.neck, _LEAST_PEAK)
-        return keep_objects(labels, object_areas(labels) >= self.settings.least_area * typical_area)

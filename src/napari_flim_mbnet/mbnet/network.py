@@ -10,7 +10,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 
-_MOST_CHANNELS = 4  # a stride layer mixes more down to these, or its kernel would grow with them
+_MOST_CHANNELS = 3  # a stride layer mixes more down to these, or its kernel would grow with them
 
 
 def _convolutions(kind: str, inputs: int, outputs: int) -> list[nn.Conv2d]:

@@ -8,13 +8,20 @@ from scipy import ndimage
 
 from napari_flim_mbnet.exposure import Exposure
 from napari_flim_mbnet.mbnet.batches import Sheet
-from napari_flim_mbnet.mbnet.examples import Example, around_objects, contacts, heights, instances
+from napari_flim_mbnet.mbnet.examples import (
+    Example,
+    around_objects,
+    contacts,
+    coverage,
+    heights,
+    instances,
+)
 from napari_flim_mbnet.mbnet.grids import resize_labels, shrink_labels, square_input
 from napari_flim_mbnet.objects.segmentation import object_areas
 from napari_flim_mbnet.scaling import shrink
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 
-_EMPHASIS = 3.0  # the added weight of the pixels that decide a count: contacts and small objects
+_EMPHASIS = 1.0  # the added weight of the pixels that decide a count: contacts and small objects
 _SMALL = 0.2  # of the typical area
 
 
@@ -46,14 +53,13 @@ def make_sheet(
         image = exposure.level(shrink(example.planes, factor))
         mask, known = example.mask, shrink_labels(known, factor)
         diameter /= factor
-    # The share of each working pixel that is covered places outlines finer than the grid.
-    foreground = shrink((mask > 0).view(np.uint8)[None], factor)[0]
+    foreground = coverage(mask, factor)
     if settings.partly_labelled and example.known is None:
         known = around_objects(foreground > 0.5, diameter)
 
+    labels = instances(mask, factor)
     height, decisive = np.zeros_like(foreground), np.zeros_like(known)
     if settings.separate:
-        labels = instances(mask, factor)
         height = heights(labels)
         small = np.append(False, object_areas(labels) < _SMALL * np.pi / 4 * diameter**2)
         decisive = contacts(labels) | ndimage.maximum_filter(small[labels], 3)
@@ -61,4 +67,4 @@ def make_sheet(
     maps = np.concatenate([image, [foreground, height, weight]], dtype=np.float32)
     groups = (known, known & (foreground > 0), known & decisive)
     places = [np.flatnonzero(group).astype(np.int32) for group in groups]
-    return Sheet(torch.from_numpy(maps), places)
+    return Sheet(torch.from_numpy(maps), places, labels, diameter)

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-import torch
 from torch import Tensor
-from torch.nn import functional
 
 from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.mbnet.batches import TARGETS, crops, whole_images
+from napari_flim_mbnet.mbnet.batches import TARGETS, Sheet, crops, whole_images
+from napari_flim_mbnet.mbnet.cuts import Cuts
+from napari_flim_mbnet.mbnet.descent import descend
 from napari_flim_mbnet.mbnet.examples import Example, typical_diameter
 from napari_flim_mbnet.mbnet.grids import match_channels
 from napari_flim_mbnet.mbnet.model import MbnetModel, nearest_factor
@@ -17,7 +17,7 @@ from napari_flim_mbnet.mbnet.sheets import learn_exposure, make_sheet
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 
-_WARM_UP = 0.03  # the share of the steps over which the learning rate rises
+_CUT_SHEETS, _CUT_SIDE = 16, 640
 _GENTLE = 0.2  # of the learning rate, for weights whose batch normalisation is folded away
 
 
@@ -48,6 +48,9 @@ def train_mbnet(
     for example in examples:
         progress(0, total, "Preparing the images")
         sheets.append(make_sheet(example, settings, diameter, factor, exposure))
+    sheets = [sheet for sheet in sheets if len(sheet.places[0])]
+    if not sheets:
+        raise InputError("Too few pixels are known to learn from. Label whole objects.")
 
     rng = np.random.default_rng(settings.seed)
     network = Network(settings, channels, batch_norm=settings.batch_norm and start is None)
@@ -61,16 +64,18 @@ def train_mbnet(
     batches = (whole_images if settings.input_size else crops)(sheets, settings, rng)
     for phase, grey in enumerate(phases):
         stream = map(_in_grey, batches) if grey else batches
-        for step, loss in enumerate(_descend(network, stream, settings, steps, rate), 1):
+        for step, loss in enumerate(descend(network, stream, settings, steps, rate), 1):
             on_loss(loss)
             progress(phase * steps + step, total, "Training in grey" if grey else "Training")
+    weights = network.finish()
     return MbnetModel(
         settings=settings,
         channels=channels,
         diameter=diameter,
         factor=factor,
         exposure=exposure,
-        weights=network.finish(),
+        cuts=Cuts.learn(_fields(network, sheets)) if settings.separate else None,
+        weights=weights,
     )
 
 
@@ -115,6 +120,10 @@ def _usable(examples: Sequence[Example]) -> list[Example]:
         raise InputError("The masks hold no object. Label at least one.")
     if not background:
         raise InputError("The masks hold no background. Leave it 0, and mark some of it as known.")
+    if all(example.planes.min() == example.planes.max() for example in usable):
+        raise InputError(
+            "Each image has one value throughout. Choose images that show the objects."
+        )
     return usable
 
 
@@ -140,33 +149,18 @@ def _in_grey(batch: Tensor) -> Tensor:
     return batch
 
 
-def _descend(
-    network: Network, batches: Iterator[Tensor], settings: MbnetSettings, steps: int, rate: float
-) -> Iterator[float]:
-    """Take `steps` of Adam, and yield the loss of each."""
-    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    network.to(device)
-    learning = [weight for weight in network.parameters() if weight.requires_grad]
-    optimiser = torch.optim.Adam(learning, rate, betas=(0.9, 0.99), fused=True)
-    for step in range(steps):
-        if settings.anneal:
-            share = min((step + 1) / (_WARM_UP * steps), 2 * (1 - step / steps), 1)
-            optimiser.param_groups[0]["lr"] = rate * share
-        batch = next(batches).to(device)
-        loss = focal_loss(network(batch[:, :-TARGETS]), batch[:, -TARGETS:], settings.focus)
-        if not loss.isfinite():
-            raise InputError("The training diverged. Lower the learning rate.")
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        yield loss.item()
-
-
-def focal_loss(logits: Tensor, targets: Tensor, focus: float) -> Tensor:
-    """The weighted mean of |target - p| ** focus * cross-entropy, over pixels and outputs."""
-    truth, weight = targets[:, : logits.shape[1]], targets[:, -1:]
-    logits = logits.contiguous()
-    loss = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")
-    if focus:
-        loss = loss * (truth - logits.sigmoid()).abs().clamp(min=1e-6) ** focus
-    return (loss * weight).sum() / (weight.sum() * logits.shape[1]).clamp(min=1)
+def _fields(
+    network: Network, sheets: Sequence[Sheet]
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, float]]:
+    """What `Cuts.learn` needs, from few enough pixels that it takes seconds."""
+    picks = np.linspace(0, len(sheets) - 1, min(len(sheets), _CUT_SHEETS)).astype(int)
+    for maps, places, labels, diameter in (sheets[pick] for pick in picks):
+        pixels = places[1] if len(places[1]) else places[0]
+        middle = np.unravel_index(pixels[len(pixels) // 2], labels.shape)
+        starts = np.minimum(
+            np.subtract(middle, _CUT_SIDE // 2), np.subtract(labels.shape, _CUT_SIDE)
+        )
+        rows, columns = (slice(start, start + _CUT_SIDE) for start in starts.clip(0))
+        maps = maps[:, rows, columns]
+        logits = network(maps[None, :-TARGETS])[0].detach().numpy()
+        yield logits, labels[rows, columns], maps[-1].numpy() > 0, diameter

@@ -1,6 +1,6 @@
 """Settings of an MBnet: its layers, its training, and how its output becomes objects."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -21,6 +21,7 @@ _PAPER: dict[str, Any] = {
     "epochs": 100,
     "batch_size": 10,
     "learning_rate": 0.01,
+    "optimiser": "adam",
     "anneal": False,
     "batch_norm": False,
     "focus": 2,
@@ -53,7 +54,7 @@ class MbnetSettings(Settings):
     )
     """The settings that give weights their meaning, so that retraining cannot change them."""
 
-    steps: int = Field(3000, ge=1, le=1_000_000, description="Training steps, of one batch each.")
+    steps: int = Field(4000, ge=1, le=1_000_000, description="Training steps, of one batch each.")
     seed: int = Field(0, ge=0, lt=2**31, description="The same seed gives the same model.")
     partly_labelled: bool = Field(
         False,
@@ -66,10 +67,10 @@ class MbnetSettings(Settings):
         False, description="Train on grey copies of the images first, then as long again in colour."
     )
     size_range: float = Field(
-        1.2, ge=1, le=3, description="Training crops are enlarged or reduced by up to this factor."
+        1.3, ge=1, le=3, description="Training crops are enlarged or reduced by up to this factor."
     )
     stain_range: float = Field(
-        1, ge=0, le=3, description="How strongly the contrast, colour and noise of crops vary."
+        1.5, ge=0, le=4, description="How strongly the contrast, colour and noise of crops vary."
     )
 
     epochs: int = Field(
@@ -77,7 +78,10 @@ class MbnetSettings(Settings):
     )
     batch_size: int = Field(8, ge=1, le=256, description="Crops or images in a step.")
     crop_size: int = Field(64, ge=32, le=512, description="A crop's side, in working pixels.")
-    learning_rate: float = Field(0.015, gt=0, le=1, description="Adam's highest learning rate.")
+    learning_rate: float = Field(0.01, gt=0, le=1, description="The highest learning rate.")
+    optimiser: Literal["muon", "adam"] = Field(
+        "muon", description="Muon learns the layers that mix channels in fewer steps than Adam."
+    )
     anneal: bool = Field(True, description="Warm the learning rate up, then lower it to zero.")
     batch_norm: bool = Field(
         True, description="Train with batch normalisation, and fold it into the weights afterwards."
@@ -85,18 +89,18 @@ class MbnetSettings(Settings):
     focus: float = Field(0, ge=0, le=5, description="The focal loss's gamma; 0 is cross-entropy.")
 
     foreground: str = Field(
-        "stride:16", pattern=_LAYERS, description="The foreground module's layers."
+        "stride:24", pattern=_LAYERS, description="The foreground module's layers."
     )
     encoder: str = Field(
-        "separable:16 pool separable:24 separable:24 pool",
+        "separable:24 pool separable:24 separable:24 pool",
         pattern=_LAYERS,
         description="The encoder's layers.",
     )
     bottleneck: str = Field(
-        "separable:32 separable:32", pattern=_LAYERS, description="The bottleneck's layers."
+        "separable:24 separable:24", pattern=_LAYERS, description="The bottleneck's layers."
     )
     decoder: str = Field(
-        "up separable:24 up separable:16", pattern=_LAYERS, description="The decoder's layers."
+        "up separable:24 up separable:24", pattern=_LAYERS, description="The decoder's layers."
     )
     shortcuts: bool = Field(
         True, description="Add the encoder's maps to the decoder's, and layers' inputs to outputs."
@@ -115,12 +119,6 @@ class MbnetSettings(Settings):
 
     separate: bool = Field(
         True, description="Split touching objects by a second output. Otherwise: Otsu and blobs."
-    )
-    neck: float = Field(
-        0.7, ge=0, le=1, description="Objects split where the saddle is under this share of a peak."
-    )
-    least_area: float = Field(
-        0.015, ge=0, le=1, description="The smallest object, as a share of the typical area."
     )
 
     @property
