@@ -7,12 +7,17 @@ contributions:
     - id: napari-flim-mbnet.flim
       title: Count from markers (FLIM)
       python_name: napari_flim_mbnet.widgets.flim:FlimWidget
+    - id: napari-flim-mbnet.mbnet
+      title: Count with a tiny network (MBnet)
+      python_name: napari_flim_mbnet.widgets.mbnet:MbnetWidget
     - id: napari-flim-mbnet.sample
       title: Open the sample with its markers
       python_name: napari_flim_mbnet.widgets.sample:open_sample
   widgets:
     - command: napari-flim-mbnet.flim
       display_name: Count from markers
+    - command: napari-flim-mbnet.mbnet
+      display_name: Count with MBnet
   sample_data:
     - command: napari-flim-mbnet.sample
       key: nuclei
@@ -20,3 +25,4 @@ contributions:
   menus:
     napari/layers/segment:
       - command: napari-flim-mbnet.flim
+      - command: napari-flim-mbnet.mbnet

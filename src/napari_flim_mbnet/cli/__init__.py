@@ -5,10 +5,10 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from napari_flim_mbnet.cli import demo, evaluate, run, search, suggest, train
+from napari_flim_mbnet.cli import demo, evaluate, export, run, search, suggest, train
 from napari_flim_mbnet.errors import InputError
 
-_VERBS = (demo, train, run, evaluate, suggest, search)
+_VERBS = (demo, train, run, evaluate, suggest, search, export)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -10,7 +10,9 @@ from napari_flim_mbnet.progress import Progress
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    with tqdm(total=1, bar_format="{percentage:3.0f}%|{bar:24}| {elapsed}<{remaining} {desc}") as bar:
+    with tqdm(
+        total=1, bar_format="{percentage:3.0f}%|{bar:24}| {elapsed}<{remaining} {desc}"
+    ) as bar:
 
         def report(done: int, total: int, message: str) -> None:
             bar.total = total

@@ -17,4 +17,6 @@ def _demo(options: Namespace) -> None:
 
     with progress_bar() as progress:
         batch = demo(options.output, progress)
-    print(f"Counted {batch.counts['count'].sum()} nuclei. See {Path(options.output, 'overlay.png')}")
+    print(
+        f"Counted {batch.counts['count'].sum()} nuclei. See {Path(options.output, 'overlay.png')}"
+    )

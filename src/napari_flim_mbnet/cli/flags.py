@@ -3,6 +3,7 @@
 import argparse
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
+from napari_flim_mbnet.mbnet.ready import READY_MODELS
 from napari_flim_mbnet.settings.base import Settings
 
 Verbs = argparse._SubParsersAction
@@ -13,6 +14,11 @@ def add_verb(verbs: Verbs, name: str, summary: str, action: object) -> argparse.
     parser: argparse.ArgumentParser = verbs.add_parser(name, help=summary, description=summary)
     parser.set_defaults(action=action)
     return parser
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    ready = " or ".join(READY_MODELS)
+    parser.add_argument("model", metavar="MODEL", help=f"a model file, or a ready model: {ready}")
 
 
 def add_images(parser: argparse.ArgumentParser) -> None:

@@ -11,9 +11,15 @@ from napari_flim_mbnet.errors import InputError
 
 def register(verbs: flags.Verbs) -> None:
     parser = flags.add_verb(verbs, "run", "Count the objects of some images.", _run)
-    parser.add_argument("model", metavar="MODEL", help="a model file")
+    flags.add_model(parser)
     flags.add_images(parser)
     parser.add_argument("-o", "--output", required=True, metavar="OUT", help="a folder")
+    parser.add_argument(
+        "--object-diameter",
+        type=float,
+        metavar="PIXELS",
+        help="for an MBnet, if the objects have another size than it was trained on",
+    )
 
 
 def _run(options: Namespace) -> None:
@@ -22,7 +28,9 @@ def _run(options: Namespace) -> None:
 
     model = load_model(options.model)
     with progress_bar() as progress:
-        counts, failures = run(model, options.images, options.output, progress)
+        counts, failures = run(
+            model, options.images, options.output, progress, diameter=options.object_diameter
+        )
     print(
         f"Counted {counts['count'].sum()} object(s) in {len(counts)} image(s). "
         f"See {Path(options.output, 'counts.csv')}"

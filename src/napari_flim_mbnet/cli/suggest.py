@@ -8,7 +8,7 @@ from napari_flim_mbnet.cli.bars import progress_bar
 
 def register(verbs: flags.Verbs) -> None:
     parser = flags.add_verb(verbs, "suggest", "Say which image to mark next.", _suggest)
-    parser.add_argument("model", metavar="MODEL", help="a model file")
+    flags.add_model(parser)
     flags.add_images(parser)
     flags.add_markers(parser, required=False)
     flags.add_masks(parser, required=False)

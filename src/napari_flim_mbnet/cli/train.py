@@ -1,34 +1,11 @@
 """`flim-mbnet train`."""
 
-from argparse import Namespace
-
-from napari_flim_mbnet.cli import flags
-from napari_flim_mbnet.cli.bars import progress_bar
-from napari_flim_mbnet.settings.flim import FlimSettings
+from napari_flim_mbnet.cli import train_flim, train_mbnet
+from napari_flim_mbnet.cli.flags import Verbs
 
 
-def register(verbs: flags.Verbs) -> None:
-    kinds = verbs.add_parser("train", help="Learn a model.").add_subparsers(
-        required=True, metavar="KIND"
-    )
-    parser = flags.add_verb(kinds, "flim", "Learn a FLIM network from markers.", _train_flim)
-    flags.add_images(parser)
-    flags.add_markers(parser)
-    flags.add_model_output(parser)
-    flags.add_settings(parser, FlimSettings)
-
-
-def _train_flim(options: Namespace) -> None:
-    settings = flags.read_settings(options, FlimSettings)
-
-    from napari_flim_mbnet.io.models import save_model
-    from napari_flim_mbnet.workflows.train import learn, read_marked
-
-    marked = read_marked(options.images, options.markers, settings.class_names)
-    with progress_bar() as progress:
-        model = learn(list(marked.values()), settings, progress)
-    save_model(model, options.output)
-    print(
-        f"Learned {', '.join(model.class_names)} from {len(marked)} image(s), "
-        f"with {model.parameters:,} parameters. Saved {options.output}"
-    )
+def register(verbs: Verbs) -> None:
+    parser = verbs.add_parser("train", help="Learn a model.")
+    kinds = parser.add_subparsers(required=True, metavar="KIND")
+    for kind in (train_flim, train_mbnet):
+        kind.register(kinds)

@@ -28,7 +28,9 @@ def read_image(path: str | Path, axes: str = "") -> Image:
             if picture.format == "PNG":  # Pillow would cut 16-bit colour to 8 bits
                 data = imagecodecs.png_decode(path.read_bytes())
             else:
-                data = np.asarray(picture if picture.mode in ("L", "RGB") else picture.convert("RGB"))
+                data = np.asarray(
+                    picture if picture.mode in ("L", "RGB") else picture.convert("RGB")
+                )
         return Image(data, axes or "YXS"[: data.ndim], str(path))
 
 

@@ -23,7 +23,9 @@ def read_markers(path: str | Path, class_names: Sequence[str] = ()) -> Markers:
         case ".csv":
             return _read_points(path)
         case ".txt":
-            with reading(path, "a seeds file", "It needs `count width height`, then `x y id label`."):
+            with reading(
+                path, "a seeds file", "It needs `count width height`, then `x y id label`."
+            ):
                 return _read_seeds(path, class_names)
         case _:
             return Markers.from_label_image(read_labels(path), class_names, str(path))

@@ -15,6 +15,7 @@ from napari_flim_mbnet.flim.model import FlimModel
 from napari_flim_mbnet.io.atomic import replacing
 from napari_flim_mbnet.io.reading import reading
 from napari_flim_mbnet.mbnet.model import MbnetModel
+from napari_flim_mbnet.mbnet.ready import READY_MODELS
 
 FORMAT_VERSION = 1
 _KEY = "napari-flim-mbnet"
@@ -49,7 +50,9 @@ def save_model(model: Model, path: str | Path) -> None:
 
 
 def load_model(path: str | Path) -> Model:
-    """Read a model of any kind. No code in the file is run."""
+    """Read a model of any kind, or a ready one by its name. No code in the file is run."""
+    if not Path(path).is_file():
+        path = READY_MODELS.get(str(path), path)
     with reading(Path(path), "a model", "Use a file that this program saved, or train again."):
         with safetensors.safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}

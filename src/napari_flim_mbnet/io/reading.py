@@ -8,7 +8,9 @@ from napari_flim_mbnet.errors import InputError
 
 
 @contextmanager
-def reading(path: Path, what: str, fix: str = "Check the file, or save it again.") -> Iterator[None]:
+def reading(
+    path: Path, what: str, fix: str = "Check the file, or save it again."
+) -> Iterator[None]:
     """Guard the reading of `path`, which should be `what`, such as "an image"."""
     if not path.is_file():
         problem = "is a folder" if path.is_dir() else "does not exist"

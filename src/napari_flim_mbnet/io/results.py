@@ -35,7 +35,9 @@ class ResultFolder:
     def classes(self, name: str) -> Path:
         return self.path / "classes" / f"{name}.tif"
 
-    def begin(self, model: Model, images: dict[str, Path], extras: Iterable[str] = ()) -> None:
+    def begin(
+        self, model: Model, images: dict[str, Path], options: dict, extras: Iterable[str] = ()
+    ) -> None:
         """Clear away an earlier run, so that two never mix. Other files are never touched."""
         maps = [self.labels, self.classes] if len(model.class_names) > 1 else [self.labels]
         planned = [self.path / name for name in (*_TABLES, *extras)]
@@ -53,8 +55,13 @@ class ResultFolder:
         record = {
             "program": _PROGRAM,
             "version": version(_PROGRAM),
-            "model": {"kind": model.kind, "checksum": checksum(model), "classes": model.class_names},
+            "model": {
+                "kind": model.kind,
+                "checksum": checksum(model),
+                "classes": model.class_names,
+            },
             "settings": model.settings.model_dump(mode="json"),
+            "options": options,
             "files": [path.relative_to(self.path).as_posix() for path in planned],
         }
         with replacing(self.record) as file:

@@ -19,7 +19,9 @@ class SettingsForm(QWidget, Generic[S]):
         super().__init__()
         self._settings = settings
         self.preset = ComboBox(
-            choices=["default", *settings.presets], label="preset", tooltip="paper is the method as published."
+            choices=["default", *settings.presets],
+            label="preset",
+            tooltip="paper is the method as published.",
         )
         self.fields = {name: self._field(name) for name in settings.model_fields}
         self.preset.changed.connect(lambda name: self.show_values(settings.preset(name)))

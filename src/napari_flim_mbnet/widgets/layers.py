@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari import Viewer, layers
+from napari.utils import CyclicLabelColormap
+from scipy import ndimage
 
+from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image
 
 if TYPE_CHECKING:
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
 _ROLE = "flim-mbnet role"
 _SOURCE = "flim-mbnet image"
 _CHECKSUM = "flim-mbnet checksum"
+_OUTLINE_COLOURS = ("#00ff40", "#ffff00", "#00ffe1", "#a6ff00", "#ff4dff", "#ffb300", "#66ffa3")
 
 
 def is_result(layer: layers.Layer) -> bool:
@@ -63,6 +67,29 @@ def pixel_mapping(source: layers.Layer, target: layers.Layer) -> tuple[np.ndarra
     return (np.array(steps) - origin).T, origin
 
 
+def labels_on(layer: layers.Labels, image: layers.Image) -> np.ndarray:
+    """A copy of a Labels layer, on the pixels of `image` that it covers on the screen."""
+    painted = np.array(
+        Image(full_resolution(layer), "Z" * (layer.ndim - 2) + "YX", layer.name).planes()[0],
+        np.int64,
+    )
+    matrix, offset = pixel_mapping(layer, image)
+    shape = grid_shape(image)[-2:]
+    points = np.argwhere(painted)
+    places = np.floor(points @ matrix.T + offset + 0.5).astype(int)
+    if ((places < 0) | (places >= shape)).any():
+        raise InputError(
+            f"{layer.name} has labels outside {image.name}. "
+            "Erase them, or choose the layer that belongs to this image."
+        )
+    inverse = np.linalg.inv(matrix)
+    resampled = ndimage.affine_transform(
+        painted, inverse, -inverse @ offset, shape, order=0, mode="grid-constant"
+    )
+    resampled[*places.T] = painted[*points.T]  # a thin stroke on a finer grid is not lost
+    return resampled
+
+
 def result_layer(viewer: Viewer, image: layers.Image, role: str) -> layers.Layer | None:
     """The layer that holds the saliency, segmentation or count of an image, if there is one."""
     for layer in viewer.layers:
@@ -79,16 +106,22 @@ def show_layer(
     if layer is None:
         metadata = {_ROLE: role, _SOURCE: image.unique_id}
         add = getattr(viewer, f"add_{kind}")
-        return add(data, name=f"{image.name} {role}", metadata=metadata, **placement(image), **style)
+        return add(
+            data, name=f"{image.name} {role}", metadata=metadata, **placement(image), **style
+        )
     layer.data = data
     for name, value in placement(image).items():
         setattr(layer, name, value)
     return layer
 
 
-def show_saliency(viewer: Viewer, image: layers.Image, role: str, saliency: np.ndarray) -> layers.Image:
+def show_saliency(
+    viewer: Viewer, image: layers.Image, role: str, saliency: np.ndarray
+) -> layers.Image:
     style = {"colormap": "magma", "contrast_limits": (0, 1), "opacity": 0.7, "visible": False}
-    return show_layer(viewer, image, role, "image", saliency.reshape(grid_shape(image)), rgb=False, **style)
+    return show_layer(
+        viewer, image, role, "image", saliency.reshape(grid_shape(image)), rgb=False, **style
+    )
 
 
 def show_result(
@@ -97,19 +130,22 @@ def show_result(
     """Show the saliency, segmentation and count layers. Outlines edited by hand are kept."""
     active = viewer.layers.selection.active
     earlier = result_layer(viewer, image, "segmentation")
-    if earlier is not None and earlier.metadata[_CHECKSUM] != _checksum(earlier.data):
+    if earlier is not None and is_edited(earlier):
         name = f"{image.name} edited segmentation"
         viewer.add_labels(earlier.data, name=name, visible=False, **placement(earlier))
 
     show_saliency(viewer, image, "saliency", result.saliency)
     labels = result.labels.reshape(grid_shape(image))
-    outlines = show_layer(viewer, image, "segmentation", "labels", labels, opacity=1)
+    colours = CyclicLabelColormap(colors=["transparent", *_OUTLINE_COLOURS])
+    outlines = show_layer(
+        viewer, image, "segmentation", "labels", labels, opacity=1, colormap=colours
+    )
     outlines.features = table.assign(index=table["label"])  # napari pairs rows by this column
     outlines.metadata[_CHECKSUM] = _checksum(labels)
     if earlier is None:
         outlines.contour = max(1, round(max(labels.shape) / 700))
     centres = np.pad(table[["y", "x"]].to_numpy(), ((0, 0), (image.ndim - 2, 0)))
-    size = float(np.median(table["width_px"]) / 4 + 1) if len(table) else 4
+    size = max(labels.shape) / 150
     points = show_layer(
         viewer, image, "count", "points", centres, size=size, face_color="white", border_width=0
     )
@@ -117,6 +153,32 @@ def show_result(
     points.selected_data = set()
     if active is not None:  # so that the user can go on marking
         viewer.layers.selection.active = active
+
+
+def show_maps(viewer: Viewer, image: layers.Image, maps: np.ndarray) -> None:
+    """Lay a (maps, h, w) stack over the image, in place of the stack shown before."""
+    if (earlier := result_layer(viewer, image, "activations")) is not None:
+        viewer.layers.remove(earlier)
+    step = np.divide(grid_shape(image)[-2:], maps.shape[1:])
+    corners = np.pad(
+        (np.array([[0, 0], [1, 0], [0, 1]]) + 0.5) * step - 0.5, ((0, 0), (image.ndim - 2, 0))
+    )
+    origin, *ends = (np.array(image.data_to_world(corner)[-2:]) for corner in corners)
+    affine = np.eye(4)
+    affine[1:3, 1:] = np.column_stack([*(ends - origin), origin])
+    viewer.add_image(
+        maps / np.maximum(np.abs(maps).max(axis=(1, 2), keepdims=True), 1e-9),
+        rgb=False,
+        name=f"{image.name} activations",
+        metadata={_ROLE: "activations", _SOURCE: image.unique_id},
+        affine=affine,
+        units=("pixel", *image.units[-2:]),
+        colormap="viridis",
+    )
+
+
+def is_edited(segmentation: layers.Labels) -> bool:
+    return segmentation.metadata[_CHECKSUM] != _checksum(segmentation.data)
 
 
 def _checksum(labels: np.ndarray) -> int:

@@ -1,18 +1,16 @@
 """The Points and Labels layers that hold markers."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from napari import Viewer, layers
 from napari.utils import DirectLabelColormap
-from scipy import ndimage
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.markers import BACKGROUND, OBJECT, Markers
-from napari_flim_mbnet.widgets.layers import full_resolution, grid_shape, pixel_mapping, placement
+from napari_flim_mbnet.widgets.layers import grid_shape, labels_on, pixel_mapping, placement
 
 _BACKGROUND_COLOUR = "#00c8ff"
 _CLASS_COLOURS = ("#ff2d2d", "#ffd500", "#35e05a", "#e040fb", "#ff8c1a", "#9c8cff")
@@ -102,18 +100,8 @@ def _labels(layer: layers.Points) -> list[str]:
 
 def to_markers(layer: layers.Layer, image: layers.Image, names: Sequence[str] = ()) -> Markers:
     """The markers of a layer, at the pixels of `image` that they cover on the screen."""
+    if isinstance(layer, layers.Labels):
+        names = class_names(layer) or names
+        return Markers.from_label_image(labels_on(layer, image), names, layer.name)
     matrix, offset = pixel_mapping(layer, image)
-    if isinstance(layer, layers.Points):
-        return Markers.from_points(layer.data[:, -2:] @ matrix.T + offset, _labels(layer), layer.name)
-    painted = np.asarray(full_resolution(layer))
-    painted = painted.reshape(painted.shape[-2:]) if painted.size == np.prod(painted.shape[-2:]) else painted
-    own = Markers.from_label_image(painted, class_names(layer) or names, layer.name)
-    shape = grid_shape(image)[-2:]
-    centres = np.floor(own.points @ matrix.T + offset + 0.5).astype(int)
-    replace(own, points=centres, shape=None).check_fits((shape[0], shape[1]), image.name)
-    inverse = np.linalg.inv(matrix)
-    resampled = ndimage.affine_transform(
-        painted, inverse, -inverse @ offset, shape, order=0, mode="grid-constant"
-    )
-    resampled[*centres.T] = painted[*own.points.T]  # a thin stroke on a finer grid is not lost
-    return Markers.from_label_image(resampled, class_names(layer) or names, layer.name)
+    return Markers.from_points(layer.data[:, -2:] @ matrix.T + offset, _labels(layer), layer.name)

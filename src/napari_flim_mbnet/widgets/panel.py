@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from magicgui.widgets import ComboBox
 from napari import Viewer, layers
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import (
     QFileDialog,
     QGroupBox,
@@ -35,6 +35,9 @@ _MODEL_FILES = "Models (*.model);;All files (*)"
 class Panel(QWidget):
     """Actions take their paths as arguments, and buttons ask for those paths."""
 
+    refreshed = Signal()
+    """The layers or the chosen image have changed."""
+
     def __init__(self, viewer: Viewer) -> None:
         super().__init__()
         self.viewer = viewer
@@ -44,6 +47,7 @@ class Panel(QWidget):
         self.image = self.layer_chooser(
             lambda layer: isinstance(layer, layers.Image) and not is_result(layer)
         )
+        self.image.changed.connect(self.layers_changed)
         events = viewer.layers.events
         for event in (events.inserted, events.removed, events.renamed):
             event.connect(self.layers_changed)
@@ -66,7 +70,7 @@ class Panel(QWidget):
         layout = QVBoxLayout(self)
         for widget in (self.status, self._progress, scroll):
             layout.addWidget(widget, stretch=widget is scroll)
-        self.setMinimumWidth(320)
+        self.setMinimumWidth(350)
 
     def section(self, title: str, *widgets: QWidget) -> None:
         box = QGroupBox(title)
@@ -94,17 +98,20 @@ class Panel(QWidget):
     def layer_chooser(self, wanted: Callable[[layers.Layer], bool], nullable: bool = False) -> Any:
         """A combo box that follows the viewer's layers."""
 
-        def choices(_: ComboBox) -> list[tuple[str, layers.Layer]]:
+        def choices(_: Any) -> list[tuple[str, layers.Layer]]:
             return [(layer.name, layer) for layer in self.viewer.layers if wanted(layer)]
 
         chooser = ComboBox(choices=choices, nullable=nullable)
+        chooser.native.setMinimumWidth(100)
         chooser.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self._choosers.append(chooser)
         return chooser
 
-    def layers_changed(self, event: Any = None) -> None:
+    def layers_changed(self, *_: Any) -> None:
         for chooser in self._choosers:
-            chooser.reset_choices()
+            with chooser.changed.blocked():
+                chooser.reset_choices()
+        self.refreshed.emit()
 
     def model_buttons(self) -> list[QWidget]:
         """The rows that apply, save and load the model, and export the segmentation."""
@@ -145,15 +152,19 @@ class Panel(QWidget):
             raise InputError("There is no model yet. Learn one, or load one.")
         return self.model
 
+    def object_diameter(self) -> float | None:
+        """The diameter to count with, in a panel that has a field for it."""
+        return None
+
     def count(self, make_model: Callable[[Progress], "Model"], note: str = "") -> None:
         """In the background, make a model and count the chosen image with it."""
         layer = self.chosen_image()
-        image = to_image(layer)
+        image, diameter = to_image(layer), self.object_diameter()
 
         def job(progress: Progress) -> tuple:
             model = make_model(progress)
             progress(0, 0, "Counting")
-            result = api.segment(model, image)
+            result = api.segment(model, image, diameter)
             return model, result, api.measure(result, image)
 
         def done(outcome: tuple) -> None:

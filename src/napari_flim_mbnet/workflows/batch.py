@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from napari_flim_mbnet.errors import InputError
@@ -27,22 +28,26 @@ def run(
     images: str | Path,
     out: str | Path,
     progress: Progress = silent,
+    *,
+    diameter: float | None = None,
     extras: Sequence[str] = (),
 ) -> Batch:
     """Count the images of a file, folder or glob. One that fails does not stop the others.
 
-    `extras` names further files that the caller will write in `out`.
+    `diameter` is as in `segment`. `extras` names further files that the caller will write in `out`.
     """
     paths = find_images(images)
+    if diameter is not None:  # a diameter that the model refuses must not clear an earlier run
+        segment(model, np.zeros((8, 8)), diameter)
     folder = ResultFolder(out)
-    folder.begin(model, paths, extras)
+    folder.begin(model, paths, {"object_diameter": diameter}, extras)
     per_class = model.class_names if len(model.class_names) > 1 else ()
     rows, objects, failures = [], [], {}
     for done, (name, path) in enumerate(paths.items()):
         progress(done, len(paths), name)
         try:
             image = read_image(path)
-            result = segment(model, image)
+            result = segment(model, image, diameter)
         except InputError as error:
             failures[name] = str(error)
             continue

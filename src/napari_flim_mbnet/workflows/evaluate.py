@@ -15,6 +15,7 @@ from napari_flim_mbnet.io.tables import numbers, read_table
 from napari_flim_mbnet.metrics import Tally
 from napari_flim_mbnet.objects.segmentation import as_objects
 from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.workflows.masks import read_mask
 
 
 def score_masks(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> dict[str, float]:
@@ -45,7 +46,9 @@ def score_counts(found: list[int], true: list[int]) -> dict[str, float]:
     """The measures that need only counts. One that these images do not define is NaN."""
     alarms = [ours > 0 for ours, theirs in zip(found, true, strict=True) if theirs == 0]
     return {
-        "count_error": metrics.count_error([Tally(0, *pair) for pair in zip(found, true, strict=True)]),
+        "count_error": metrics.count_error(
+            [Tally(0, *pair) for pair in zip(found, true, strict=True)]
+        ),
         "false_alarms": float(np.mean(alarms)) if alarms else np.nan,
         **metrics.count_agreement(found, true)._asdict(),
         "images": len(found),
@@ -82,21 +85,12 @@ def evaluate(out: str | Path, truth: str | Path, progress: Progress = silent) ->
     return Evaluation(score_masks(pairs()), [name for name in found if name not in masks])
 
 
-def read_mask(path: Path, shape: tuple[int, ...]) -> np.ndarray:
-    """Read the true mask of an image of `shape`."""
-    mask = read_labels(path)
-    if mask.shape != shape:
-        raise InputError(
-            f"{path} is {mask.shape[1]} x {mask.shape[0]} pixels, but its image is "
-            f"{shape[1]} x {shape[0]}. Use the mask that belongs to this image."
-        )
-    return mask
-
-
 def _true_counts(path: Path, names: list[str]) -> dict[str, int]:
     table = read_table(path, ["image"])
     known = {name.casefold(): name for name in names}
-    images = [known.get(n.casefold()) or known.get(stem(Path(n)).casefold()) for n in table["image"]]
+    images = [
+        known.get(n.casefold()) or known.get(stem(Path(n)).casefold()) for n in table["image"]
+    ]
     if not any(images):
         raise InputError(f"{path} lists none of the run's images. Name them like {names[0]}.")
     if "count" in table:

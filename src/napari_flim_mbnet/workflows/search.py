@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import product
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +10,10 @@ import pandas as pd
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.flim.model import FlimModel
 from napari_flim_mbnet.image import Image
-from napari_flim_mbnet.io.folders import find_images, find_partners
-from napari_flim_mbnet.io.images import IMAGE_SUFFIXES, read_image
 from napari_flim_mbnet.markers import Markers
 from napari_flim_mbnet.metrics import tally_pixels
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.flim import FlimSettings, GridSettings
-from napari_flim_mbnet.workflows.evaluate import read_mask
 from napari_flim_mbnet.workflows.segment import segment
 from napari_flim_mbnet.workflows.train import learn
 
@@ -29,14 +25,6 @@ Validation = Sequence[tuple[Image, np.ndarray]]
 class Search(NamedTuple):
     best: FlimModel
     trials: pd.DataFrame
-
-
-def read_masked(images: str | Path, masks: str | Path) -> dict[str, tuple[Image, np.ndarray]]:
-    """By name, the images of a file, folder or glob that have a mask."""
-    paths = find_images(images)
-    files = find_partners(list(paths), masks, IMAGE_SUFFIXES, "mask")
-    loaded = {name: read_image(paths[name]) for name in files}
-    return {name: (image, read_mask(files[name], image.shape)) for name, image in loaded.items()}
 
 
 def _validation(marked: Marked, masked: Masked) -> Validation:
@@ -66,7 +54,9 @@ def search_architecture(
         progress(done, len(choices), ", ".join(f"{key} {value}" for key, value in choice.items()))
         model = learn(list(marked.values()), FlimSettings.preset(**settings.model_dump() | choice))
         models.append(model)
-        rows.append(choice | {"parameters": model.parameters, "f1": np.mean(_f1(model, validation))})
+        rows.append(
+            choice | {"parameters": model.parameters, "f1": np.mean(_f1(model, validation))}
+        )
     trials = pd.DataFrame(rows).sort_values(["f1", "parameters"], ascending=[False, True])
     return Search(models[trials.index[0]], trials)
 

@@ -5,12 +5,19 @@ import numpy as np
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image, as_image
 from napari_flim_mbnet.io.models import Model
+from napari_flim_mbnet.mbnet.model import MbnetModel
 from napari_flim_mbnet.objects.segmentation import Segmentation
 
 
-def segment(model: Model, image: Image | np.ndarray) -> Segmentation:
-    """Find and count the objects of an image."""
-    return model.segment(planes_for(model, as_image(image)))
+def segment(model: Model, image: Image | np.ndarray, diameter: float | None = None) -> Segmentation:
+    """Find and count the objects of an image.
+
+    An MBnet takes a `diameter`, in pixels, for objects of another size than it was trained on.
+    """
+    planes = planes_for(model, as_image(image))
+    if diameter is None:
+        return model.segment(planes)
+    return as_mbnet(model, "takes a diameter after training").segment(planes, diameter)
 
 
 def block_saliencies(model: Model, image: Image | np.ndarray) -> list[np.ndarray]:
@@ -20,10 +27,26 @@ def block_saliencies(model: Model, image: Image | np.ndarray) -> list[np.ndarray
     return list(model.block_saliencies(planes_for(model, as_image(image))))
 
 
+def activation_maps(
+    model: Model, image: Image | np.ndarray, diameter: float | None = None
+) -> dict[str, np.ndarray]:
+    """An MBnet's (maps, rows, columns) activations, by layer."""
+    planes = planes_for(model, as_image(image))
+    return as_mbnet(model, "has activation maps").activation_maps(planes, diameter)
+
+
+def as_mbnet(model: Model, ability: str) -> MbnetModel:
+    """The model, if it is an MBnet, the only kind with this ability."""
+    if not isinstance(model, MbnetModel):
+        raise InputError(f"This is a {model.kind} model, but only an MBnet {ability}. Use one.")
+    return model
+
+
 def planes_for(model: Model, image: Image) -> np.ndarray:
     """An image's planes, if the model can use its channels."""
     planes = image.planes()
-    if len(planes) == model.channels:
+    # An MBnet turns grey into colour and back by itself.
+    if len(planes) == model.channels or (model.kind, len(planes) * model.channels) == ("mbnet", 3):
         return planes
     if planes.min() == planes.max():  # a blank field of a colour camera reads as grey
         return np.repeat(planes[:1], model.channels, axis=0)

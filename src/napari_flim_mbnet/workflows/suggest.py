@@ -12,7 +12,7 @@ from napari_flim_mbnet.io.markers import MARKER_SUFFIXES
 from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.metrics import tally_pixels
 from napari_flim_mbnet.progress import Progress, silent
-from napari_flim_mbnet.workflows.evaluate import read_mask
+from napari_flim_mbnet.workflows.masks import read_mask
 from napari_flim_mbnet.workflows.segment import segment
 
 

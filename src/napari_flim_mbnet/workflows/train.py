@@ -70,7 +70,9 @@ def _number_classes(labels: set[str], where: str) -> dict[str, tuple[str, int]]:
             "Give all objects of one kind the same label."
         )
     order = [BACKGROUND, *classes]
-    found = {label: (spellings[label.casefold()], order.index(label.casefold())) for label in labels}
+    found = {
+        label: (spellings[label.casefold()], order.index(label.casefold())) for label in labels
+    }
     return dict(sorted(found.items(), key=lambda item: item[1][1]))
 
 
