@@ -71,7 +71,7 @@ class Exposure(Stored):
 
     def levelling(self, image: np.ndarray) -> Levelling:
         """Take the statistics of a float32 (C, h, w) image at the working scale."""
-        found = _measure(image, self.polarity)
+        found = _measure(image, self.polarity, self.contrast_to_noise)
         # A field is empty only if it is faint beside both its noise and its background level.
         # The first alone would dim noisy images, and the second alone those with an offset.
         expected = min(self.contrast_to_noise * found.noise, self.contrast_to_level * found.level)
@@ -88,7 +88,7 @@ def _terms(y: np.ndarray, x: np.ndarray) -> list[np.ndarray]:
     return [np.ones_like(x), y, x, y * y, x * x, y * x]
 
 
-def _measure(image: np.ndarray, polarity: int) -> _Statistics:
+def _measure(image: np.ndarray, polarity: int, usual_to_noise: float = np.inf) -> _Statistics:
     picks, places = [], []
     for size in image.shape[1:]:
         side = min(_BLOCK, size)
@@ -111,9 +111,12 @@ def _measure(image: np.ndarray, polarity: int) -> _Statistics:
     if visible.size:
         # Nothing absorbs more than all light, so the darkest structures are a steady measure. What
         # shines has no such bound, and one glaring object must not decide. The weights keep many
-        # faint specks from deciding.
+        # faint specks from deciding, and grow no further past the contrast seen in training.
         share = 0.6 if polarity > 0 else 0.95
-        contrast = np.quantile(visible, share, weights=np.sqrt(visible), method="inverted_cdf")
+        weights = np.sqrt(
+            np.minimum(visible, max(usual_to_noise, _VISIBLE) * noise if noise else np.inf)
+        )
+        contrast = np.quantile(visible, share, weights=weights, method="inverted_cdf")
     return _Statistics(surface, float(abs(background.mean())), noise, float(contrast))
 
 
