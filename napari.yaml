@@ -10,6 +10,9 @@ contributions:
     - id: napari-flim-mbnet.mbnet
       title: Count with a tiny network (MBnet)
       python_name: napari_flim_mbnet.widgets.mbnet:MbnetWidget
+    - id: napari-flim-mbnet.classifier
+      title: Review and classify objects
+      python_name: napari_flim_mbnet.widgets.classifier:ClassifierWidget
     - id: napari-flim-mbnet.sample
       title: Open the sample with its markers
       python_name: napari_flim_mbnet.widgets.sample:open_sample
@@ -18,6 +21,8 @@ contributions:
       display_name: Count from markers
     - command: napari-flim-mbnet.mbnet
       display_name: Count with MBnet
+    - command: napari-flim-mbnet.classifier
+      display_name: Review and classify
   sample_data:
     - command: napari-flim-mbnet.sample
       key: nuclei
@@ -26,3 +31,5 @@ contributions:
     napari/layers/segment:
       - command: napari-flim-mbnet.flim
       - command: napari-flim-mbnet.mbnet
+    napari/layers/classify:
+      - command: napari-flim-mbnet.classifier

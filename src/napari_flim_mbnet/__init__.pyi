@@ -1,3 +1,5 @@
+from .classifier.examples import Labelled as Labelled
+from .classifier.model import ClassifierModel as ClassifierModel
 from .errors import InputError as InputError
 from .flim.model import FlimModel as FlimModel
 from .image import Image as Image
@@ -10,16 +12,21 @@ from .markers import Markers as Markers
 from .mbnet.model import MbnetModel as MbnetModel
 from .objects.measurements import measure as measure
 from .objects.segmentation import Segmentation as Segmentation
+from .settings.classifier import ClassifierSettings as ClassifierSettings
 from .settings.flim import FlimSettings as FlimSettings
 from .settings.mbnet import MbnetSettings as MbnetSettings
 from .workflows.batch import run as run
+from .workflows.cross_validate import cross_validate as cross_validate
 from .workflows.evaluate import evaluate as evaluate
+from .workflows.labelled import label_boxes as label_boxes
+from .workflows.labelled import read_labelled as read_labelled
 from .workflows.sample import sample as sample
 from .workflows.segment import activation_maps as activation_maps
 from .workflows.segment import block_saliencies as block_saliencies
 from .workflows.segment import segment as segment
 from .workflows.suggest import suggest as suggest
 from .workflows.train import learn as learn
+from .workflows.train_classifier import train_classifier as train_classifier
 from .workflows.train_mbnet import export as export
 from .workflows.train_mbnet import label_with as label_with
 from .workflows.train_mbnet import train_mbnet as train_mbnet

@@ -15,7 +15,7 @@ def register(verbs: Verbs) -> None:
         "--truth",
         required=True,
         metavar="DIR_OR_CSV",
-        help="masks named after the images, or a table of counts or boxes",
+        help="masks named after the images, or a table of counts, boxes or classes",
     )
 
 
@@ -27,4 +27,4 @@ def _evaluate(options: Namespace) -> None:
     if unscored:
         print(f"Not scored, for want of a truth: {', '.join(unscored)}", file=sys.stderr)
     for name, value in scores.items():
-        print(f"{name:<26}{'n/a' if math.isnan(value) else round(value, 4)}")
+        print(f"{name:<25} {'n/a' if math.isnan(value) else round(value, 4)}")

@@ -15,6 +15,9 @@ def register(verbs: flags.Verbs) -> None:
     flags.add_images(parser)
     parser.add_argument("-o", "--output", required=True, metavar="OUT", help="a folder")
     parser.add_argument(
+        "--classifier", metavar="MODEL", help="drops artifacts, and gives the objects their classes"
+    )
+    parser.add_argument(
         "--object-diameter",
         type=float,
         metavar="PIXELS",
@@ -25,11 +28,18 @@ def register(verbs: flags.Verbs) -> None:
 def _run(options: Namespace) -> None:
     from napari_flim_mbnet.io.models import load_model
     from napari_flim_mbnet.workflows.batch import run
+    from napari_flim_mbnet.workflows.train_classifier import load_classifier
 
     model = load_model(options.model)
+    classifier = load_classifier(options.classifier) if options.classifier else None
     with progress_bar() as progress:
         counts, failures = run(
-            model, options.images, options.output, progress, diameter=options.object_diameter
+            model,
+            options.images,
+            options.output,
+            progress,
+            diameter=options.object_diameter,
+            classifier=classifier,
         )
     print(
         f"Counted {counts['count'].sum()} object(s) in {len(counts)} image(s). "

@@ -10,6 +10,7 @@ import safetensors
 import safetensors.numpy
 from pydantic import Field, TypeAdapter
 
+from napari_flim_mbnet.classifier.model import ClassifierModel
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.flim.model import FlimModel
 from napari_flim_mbnet.io.atomic import replacing
@@ -20,7 +21,7 @@ from napari_flim_mbnet.mbnet.ready import READY_MODELS
 FORMAT_VERSION = 1
 _KEY = "napari-flim-mbnet"
 
-Model = FlimModel | MbnetModel
+Model = FlimModel | MbnetModel | ClassifierModel
 _MODELS: TypeAdapter[Model] = TypeAdapter(Annotated[Model, Field(discriminator="kind")])
 
 

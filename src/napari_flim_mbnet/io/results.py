@@ -21,6 +21,10 @@ _TABLES = ("counts.csv", "objects.csv", "failures.csv")
 _PROGRAM = "napari-flim-mbnet"
 
 
+def _describe(model: Model) -> dict:
+    return {"kind": model.kind, "checksum": checksum(model), "classes": model.class_names}
+
+
 class ResultFolder:
     """Labels, tables and `run.json`, which says what made them and lists the run's files."""
 
@@ -36,10 +40,16 @@ class ResultFolder:
         return self.path / "classes" / f"{name}.tif"
 
     def begin(
-        self, model: Model, images: dict[str, Path], options: dict, extras: Iterable[str] = ()
+        self,
+        model: Model,
+        images: dict[str, Path],
+        options: dict,
+        extras: Iterable[str] = (),
+        classifier: Model | None = None,
     ) -> None:
         """Clear away an earlier run, so that two never mix. Other files are never touched."""
-        maps = [self.labels, self.classes] if len(model.class_names) > 1 else [self.labels]
+        several = len((classifier or model).class_names) > 1
+        maps = [self.labels, self.classes] if several else [self.labels]
         planned = [self.path / name for name in (*_TABLES, *extras)]
         planned += [place(name) for name in images for place in maps]
         earlier = self._earlier_files()
@@ -55,15 +65,14 @@ class ResultFolder:
         record = {
             "program": _PROGRAM,
             "version": version(_PROGRAM),
-            "model": {
-                "kind": model.kind,
-                "checksum": checksum(model),
-                "classes": model.class_names,
-            },
+            "model": _describe(model),
             "settings": model.settings.model_dump(mode="json"),
             "options": options,
             "files": [path.relative_to(self.path).as_posix() for path in planned],
         }
+        if classifier:
+            settings = classifier.settings.model_dump(mode="json")
+            record["classifier"] = _describe(classifier) | {"settings": settings}
         with replacing(self.record) as file:
             file.write(json.dumps(record, indent=2).encode())
 

@@ -14,7 +14,7 @@ from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.io.results import ResultFolder
 from napari_flim_mbnet.objects.measurements import measure
 from napari_flim_mbnet.progress import Progress, silent
-from napari_flim_mbnet.workflows.segment import segment
+from napari_flim_mbnet.workflows.segment import as_classifier, segment
 
 
 class Batch(NamedTuple):
@@ -30,24 +30,27 @@ def run(
     progress: Progress = silent,
     *,
     diameter: float | None = None,
+    classifier: Model | None = None,
     extras: Sequence[str] = (),
 ) -> Batch:
     """Count the images of a file, folder or glob. One that fails does not stop the others.
 
-    `diameter` is as in `segment`. `extras` names further files that the caller will write in `out`.
+    `diameter` and `classifier` are as in `segment`. `extras` names further files that the caller
+    will write in `out`.
     """
     paths = find_images(images)
     if diameter is not None:  # a diameter that the model refuses must not clear an earlier run
         segment(model, np.zeros((8, 8)), diameter)
+    names = (as_classifier(classifier, "checks objects") if classifier else model).class_names
     folder = ResultFolder(out)
-    folder.begin(model, paths, {"object_diameter": diameter}, extras)
-    per_class = model.class_names if len(model.class_names) > 1 else ()
+    folder.begin(model, paths, {"object_diameter": diameter}, extras, classifier)
+    per_class = names if len(names) > 1 else ()
     rows, objects, failures = [], [], {}
     for done, (name, path) in enumerate(paths.items()):
         progress(done, len(paths), name)
         try:
             image = read_image(path)
-            result = segment(model, image, diameter)
+            result = segment(model, image, diameter, classifier)
         except InputError as error:
             failures[name] = str(error)
             continue

@@ -1,20 +1,26 @@
-"""Score results against true masks or true counts."""
+"""Score results against true masks, boxes, counts or classes."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from napari_flim_mbnet import metrics
+from napari_flim_mbnet.classifier.boxes import CORNERS
+from napari_flim_mbnet.classifier.scores import score_boxes, score_classes
 from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.io.folders import find_partners, stem
+from napari_flim_mbnet.io.boxes import read_boxes, rows_of_images
+from napari_flim_mbnet.io.folders import find_partners
 from napari_flim_mbnet.io.images import IMAGE_SUFFIXES, read_labels
 from napari_flim_mbnet.io.results import ResultFolder
 from napari_flim_mbnet.io.tables import numbers, read_table
+from napari_flim_mbnet.markers import OBJECT
 from napari_flim_mbnet.metrics import Tally
 from napari_flim_mbnet.objects.segmentation import as_objects
 from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.settings.classifier import ARTIFACT, UNREVIEWED
 from napari_flim_mbnet.workflows.masks import read_mask
 
 
@@ -62,7 +68,10 @@ class Evaluation(NamedTuple):
 
 
 def evaluate(out: str | Path, truth: str | Path, progress: Progress = silent) -> Evaluation:
-    """Score a run's folder against a folder of masks, or a CSV of `image,count` or of boxes."""
+    """Score a run's folder against a folder of masks, or a CSV of boxes, counts or classes.
+
+    With `image,class`, an image's class is that of its surest object.
+    """
     folder, truth = ResultFolder(out), Path(truth)
     if not folder.counts.is_file():
         raise InputError(f"{out} holds no finished run. Give the folder that `run` wrote.")
@@ -71,9 +80,8 @@ def evaluate(out: str | Path, truth: str | Path, progress: Progress = silent) ->
     if not found:
         raise InputError(f"{folder.counts} lists no image. See {folder.failures}, and run again.")
     if truth.suffix.lower() == ".csv":
-        true = _true_counts(truth, list(found))
-        scores = score_counts([int(found[name]) for name in true], list(true.values()))
-        return Evaluation(scores, [name for name in found if name not in true])
+        scores, scored = _score_table(folder, {name: int(n) for name, n in found.items()}, truth)
+        return Evaluation(scores, sorted(set(found) - set(scored)))
     masks = find_partners(list(found), truth, IMAGE_SUFFIXES, "mask")
 
     def pairs() -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -85,24 +93,40 @@ def evaluate(out: str | Path, truth: str | Path, progress: Progress = silent) ->
     return Evaluation(score_masks(pairs()), [name for name in found if name not in masks])
 
 
-def _true_counts(path: Path, names: list[str]) -> dict[str, int]:
+def _score_table(
+    folder: ResultFolder, found: dict[str, int], path: Path
+) -> tuple[dict[str, float], Iterable[str]]:
+    """The scores, and the images that have a truth."""
     table = read_table(path, ["image"])
-    known = {name.casefold(): name for name in names}
-    images = [
-        known.get(n.casefold()) or known.get(stem(Path(n)).casefold()) for n in table["image"]
-    ]
-    if not any(images):
-        raise InputError(f"{path} lists none of the run's images. Name them like {names[0]}.")
+    if "count" not in table and set(CORNERS) & set(table):
+        boxes = read_boxes(path, list(found))[0]
+        boxes = boxes[~boxes["class"].str.casefold().isin([ARTIFACT, UNREVIEWED])]
+        true = boxes["image"].value_counts().reindex(list(found), fill_value=0)
+        counts = score_counts(list(found.values()), list(true))  # an image without a box is empty
+        return score_boxes(_found_objects(folder, boxes["class"]), boxes) | counts, found
+    table = rows_of_images(table, list(found), path)
+    if table["image"].duplicated().any():
+        raise InputError(f"{path} lists an image twice, but has no boxes. Keep one row for each.")
     if "count" in table:
-        counts = numbers(table, "count", path)
-        listed = [image for image in images if image]
-        if len(set(listed)) < len(listed) or (counts < 0).any() or (counts % 1).any():
+        true = numbers(table, "count", path)
+        if (true < 0).any() or (true % 1).any():
             raise InputError(f"{path} needs one whole count for each image. Mend its rows.")
-        return {image: int(n) for image, n in zip(images, counts, strict=True) if image}
-    if not {"class", "xmin", "ymin", "xmax", "ymax"} <= set(table):
-        raise InputError(f"{path} needs a column count, or class,xmin,ymin,xmax,ymax. Add it.")
-    true = dict.fromkeys(names, 0)  # an image without a box is empty
-    for image, kind in zip(images, table["class"], strict=True):
-        if image and kind.casefold() != "artifact":
-            true[image] += 1
-    return true
+        return score_counts([found[n] for n in table["image"]], list(true)), table["image"]
+    if "class" not in table:
+        raise InputError(f"{path} needs a column count or class, or boxes. Add one.")
+    best = _found_objects(folder, table["class"]).sort_values("score").groupby("image").last()
+    said = table["image"].map(best["class"]).fillna(ARTIFACT)
+    true = table["class"].mask(table["class"].str.casefold() == ARTIFACT, ARTIFACT)
+    measures = score_classes(pd.DataFrame({"true": true, "said": said})).drop(columns="accuracy")
+    per_class = {f"{measure}_{name}": v for (name, measure), v in measures.stack().items()}
+    return {"accuracy": float((true == said).mean()), **per_class}, table["image"]
+
+
+def _found_objects(folder: ResultFolder, classes: pd.Series) -> pd.DataFrame:
+    """The run's objects, with their classes spelled as the truth spells them."""
+    table = read_table(folder.objects, ["image", "class", "score", *CORNERS])
+    names = {name.casefold(): name for name in classes}
+    if len(names) == 1:  # so that any model can be scored against boxes of one kind
+        names.setdefault(OBJECT, *names.values())
+    table["class"] = [names.get(name.casefold(), name) for name in table["class"]]
+    return table.assign(**{c: numbers(table, c, folder.objects) for c in ("score", *CORNERS)})

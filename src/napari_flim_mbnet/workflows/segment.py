@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from napari_flim_mbnet.classifier.model import ClassifierModel
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image, as_image
 from napari_flim_mbnet.io.models import Model
@@ -9,15 +10,26 @@ from napari_flim_mbnet.mbnet.model import MbnetModel
 from napari_flim_mbnet.objects.segmentation import Segmentation
 
 
-def segment(model: Model, image: Image | np.ndarray, diameter: float | None = None) -> Segmentation:
+def segment(
+    model: Model,
+    image: Image | np.ndarray,
+    diameter: float | None = None,
+    classifier: Model | None = None,
+) -> Segmentation:
     """Find and count the objects of an image.
 
     An MBnet takes a `diameter`, in pixels, for objects of another size than it was trained on.
+    A `classifier` drops the artifacts among the objects, and gives the rest a class and a score.
     """
-    planes = planes_for(model, as_image(image))
+    image = as_image(image)
+    planes = planes_for(model, image)
     if diameter is None:
-        return model.segment(planes)
-    return as_mbnet(model, "takes a diameter after training").segment(planes, diameter)
+        found = model.segment(planes)
+    else:
+        found = as_mbnet(model, "takes a diameter after training").segment(planes, diameter)
+    if classifier is None:
+        return found
+    return as_classifier(classifier, "checks objects").verify(planes_for(classifier, image), found)
 
 
 def block_saliencies(model: Model, image: Image | np.ndarray) -> list[np.ndarray]:
@@ -39,6 +51,13 @@ def as_mbnet(model: Model, ability: str) -> MbnetModel:
     """The model, if it is an MBnet, the only kind with this ability."""
     if not isinstance(model, MbnetModel):
         raise InputError(f"This is a {model.kind} model, but only an MBnet {ability}. Use one.")
+    return model
+
+
+def as_classifier(model: Model, ability: str) -> ClassifierModel:
+    """The model, if it is a classifier, the only kind with this ability."""
+    if not isinstance(model, ClassifierModel):
+        raise InputError(f"This is a {model.kind} model, but only a classifier {ability}. Use one.")
     return model
 
 

@@ -1,0 +1,144 @@
+"""A trained classifier, and its two uses: finding objects, and checking those of other models."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, model_validator
+
+from napari_flim_mbnet.classifier.boxes import boxes_of, whole
+from napari_flim_mbnet.classifier.detection import Detector
+from napari_flim_mbnet.classifier.ellipses import paint_ellipses
+from napari_flim_mbnet.classifier.examples import Examples, patch_side
+from napari_flim_mbnet.classifier.network import Network
+from napari_flim_mbnet.classifier.size_prior import SizePrior
+from napari_flim_mbnet.classifier.windows import Framing, Pyramid
+from napari_flim_mbnet.objects.segmentation import Segmentation, keep_objects
+from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.settings.classifier import ARTIFACT, ClassifierSettings
+from napari_flim_mbnet.stored import Array, Stored
+
+_TOLERANCE = 0.03  # a smaller fall in accuracy is within the scatter of training
+
+
+class Round(Stored):
+    """One round of training, and its check for forgetting. Accuracies are means over classes."""
+
+    name: str
+    examples: NonNegativeInt
+    """Those that the user gave."""
+    accuracy: float
+    """On those examples, after the round."""
+    before: float | None = None
+    """On the earlier rounds' examples, before the round. None in the first."""
+    after: float | None = None
+    relabelled: NonNegativeInt = 0
+    """Earlier examples that this round gave another class."""
+    undone: bool = False
+    """The guard of the paper's schedule went back to the weights before the round."""
+
+    @property
+    def worse(self) -> bool:
+        if self.before is None or self.after is None:
+            return False
+        return self.after < self.before - _TOLERANCE
+
+    def __str__(self) -> str:
+        text = f"{self.name}: {self.accuracy:.0%} right on its {self.examples} example(s)"
+        if self.before is not None:
+            text += f"; on earlier ones {self.before:.0%} before and {self.after:.0%} after"
+        if self.relabelled:
+            text += f", of which it gave {self.relabelled} another class"
+        if self.worse:
+            text += ". This round made things worse" + self.undone * ", and was undone"
+        return f"{text}."
+
+
+class ClassifierModel(Stored):
+    kind: Literal["classifier"] = "classifier"
+    settings: ClassifierSettings
+    class_names: tuple[str, ...] = Field(min_length=1)
+    """The kinds of objects. The artifact is not among them."""
+    framing: Framing
+    weights: dict[str, Array]
+    memory: Examples
+    rounds: tuple[Round, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        side, labels = patch_side(self.settings), self.memory.labels
+        if self.memory.patches.shape[2:] != (side, side):
+            raise ValueError("the remembered examples do not fit the network")
+        if labels.min() < 0 or not 0 < labels.max() <= len(self.class_names):
+            raise ValueError("the remembered examples do not fit the classes")
+        expected = Network(self.settings, self.channels, len(self.class_names)).weights()
+        if {k: v.shape for k, v in expected.items()} != {
+            k: v.shape for k, v in self.weights.items()
+        }:
+            raise ValueError("the weights do not fit the layers")
+        return self
+
+    @property
+    def channels(self) -> int:
+        return self.memory.patches.shape[1]
+
+    @cached_property
+    def detector(self) -> Detector:
+        network = Network(self.settings, self.channels, len(self.class_names))
+        network.load(self.weights)
+        prior = SizePrior.of(self.memory, len(self.class_names))
+        return Detector(network.eval(), self.framing, prior, self.settings)
+
+    def classify(
+        self, planes: np.ndarray, boxes: np.ndarray, progress: Progress = silent
+    ) -> np.ndarray:
+        """(N, 1 + K) probabilities of the artifact and each class, for boxes in raw planes."""
+        return self.detector.look(Pyramid(planes), boxes, True, progress).probabilities
+
+    @property
+    def verdicts(self) -> np.ndarray:
+        """The names that `decide` indexes."""
+        return np.array([ARTIFACT, *self.class_names])
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """(N,) 0 for an artifact, and the classes from 1."""
+        is_object = 1 - probabilities[:, 0] >= self.settings.min_score
+        return (1 + probabilities[:, 1:].argmax(axis=1)) * is_object
+
+    def verify(self, planes: np.ndarray, found: Segmentation) -> Segmentation:
+        """Drop the artifacts among another model's objects, and give the rest class and score."""
+        probabilities = self.classify(planes, boxes_of(found.labels))
+        labels = self.decide(probabilities)
+        keep = labels > 0
+        return replace(
+            found,
+            labels=keep_objects(found.labels, keep),
+            classes=labels[keep] - 1,
+            scores=probabilities[keep, labels[keep]],
+            class_names=self.class_names,
+        )
+
+    def segment(self, planes: np.ndarray, progress: Progress = silent) -> Segmentation:
+        """Find the objects in raw (C, H, W) planes. Each is the ellipse that fits its box."""
+        shape = planes.shape[1:]
+        if self.framing.is_picture(shape):
+            ones = np.ones(shape, np.float32)
+            labels = paint_ellipses(whole(shape), np.zeros(1), shape)
+            only = Segmentation(labels, np.zeros(1, int), np.ones(1), self.class_names, ones)
+            result = self.verify(planes, only)
+            return replace(result, coarse_saliency=_saliency(result.labels, result.scores))
+        finds = self.detector.search(Pyramid(planes), self.detector.starts(shape), progress)
+        doubt = float(np.max(4 * finds.scores * (1 - finds.scores), initial=0))
+        finds = finds.at(finds.scores >= self.settings.min_score)
+        labels = paint_ellipses(finds.boxes, finds.tilts, shape)
+        seen = np.bincount(labels.ravel(), minlength=len(finds.scores) + 1)[1:] > 0
+        labels, finds = keep_objects(labels, seen), finds.at(seen)
+        kinds = finds.probabilities[:, 1:]
+        scores = finds.scores * kinds.max(axis=1) / kinds.sum(axis=1)
+        saliency = _saliency(labels, scores)
+        return Segmentation(labels, finds.classes, scores, self.class_names, saliency, doubt=doubt)
+
+
+def _saliency(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], scores]).astype(np.float32)[labels]

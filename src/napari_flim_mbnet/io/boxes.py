@@ -1,0 +1,57 @@
+"""Box tables: `image,class,xmin,ymin,xmax,ymax`, in pixels, the maxima one past the last pixel."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from napari_flim_mbnet.classifier.boxes import CORNERS, extents
+from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.io.folders import stem
+from napari_flim_mbnet.io.tables import numbers, read_table
+
+_COLUMNS = ["image", "class", "xmin", "ymin", "xmax", "ymax"]
+
+
+def rows_of_images(table: pd.DataFrame, names: Sequence[str], path: Path) -> pd.DataFrame:
+    """The rows of `read_table` that are about these images, under these names.
+
+    Letter case and a suffix make no difference, nor do the leading zeros that a spreadsheet drops.
+    """
+    known = {name.lstrip("0"): name for name in names if name.isdigit()}
+    known |= {name.casefold(): name for name in names}
+    images = [
+        known.get(cell.casefold()) or known.get(stem(Path(cell)).casefold()) if cell else None
+        for cell in table["image"]
+    ]
+    if not any(images):
+        raise InputError(f"{path} lists none of the images. Name them like {names[0]}.")
+    return table.assign(image=images).dropna(subset="image")
+
+
+def read_boxes(path: Path, names: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
+    """The boxes of these images, and a sentence on each kind of row that was left out."""
+    every = read_table(path, _COLUMNS)
+    table = rows_of_images(every, names, path)[_COLUMNS]
+    notes = []
+    if len(others := every["image"].drop(table.index)):
+        notes.append(
+            f"{path}: {len(others)} row(s) are for other images, such as {others.iloc[0]}."
+        )
+    table = table.assign(**{corner: numbers(table, corner, path) for corner in CORNERS})
+    shortest = extents(table[CORNERS].to_numpy()).min(axis=1)
+    for line in table.index[(shortest < 0) | (table["class"] == "")]:
+        raise InputError(
+            f"{path}, line {line}: a box needs a class, xmin below xmax, and ymin below ymax. "
+            "Mend or delete that row."
+        )
+    if len(flat := table.index[shortest == 0]):
+        notes.append(f"{path}: {len(flat)} box(es) have no area, such as that in line {flat[0]}.")
+    table["class"] = table.groupby(table["class"].str.casefold())["class"].transform("min")
+    return table[shortest > 0], notes
+
+
+def box_table(image: str, boxes: np.ndarray, classes: Sequence[str] | np.ndarray) -> pd.DataFrame:
+    """One image's rows of a box table."""
+    return pd.DataFrame(boxes, columns=CORNERS).assign(image=image, **{"class": classes})[_COLUMNS]

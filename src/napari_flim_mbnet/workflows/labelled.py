@@ -1,0 +1,90 @@
+"""Examples for a classifier: from fields with a box table, a folder per class, or arrays."""
+
+import glob
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from napari_flim_mbnet.classifier.boxes import CORNERS
+from napari_flim_mbnet.classifier.examples import Labelled
+from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.image import Image, as_image
+from napari_flim_mbnet.io.boxes import read_boxes
+from napari_flim_mbnet.io.folders import find_images, stem
+from napari_flim_mbnet.io.images import read_image
+
+_CROP_NAME = re.compile(r"(.*\d.*)[_-]\d+")  # a field's name, which has a digit, and a number
+
+
+def label_boxes(
+    image: Image | np.ndarray, classes: str | Sequence[str], boxes: np.ndarray | None = None
+) -> Labelled:
+    """A field with (N, 4) boxes of ymin, xmin, ymax, xmax, or without them a picture of one object.
+
+    `classes` has a name for each box, or is the one name of all.
+    """
+    image = as_image(image)
+    boxes = None if boxes is None else np.array(boxes, float, ndmin=2)
+    count = 1 if boxes is None else len(boxes)
+    names = (classes,) * count if isinstance(classes, str) else tuple(map(str, classes))
+    if boxes is not None and (boxes.shape != (count, 4) or not np.isfinite(boxes).all()):
+        raise InputError(f"{image.name}: the boxes are no rows of four finite numbers. Mend them.")
+    if len(names) != count:
+        raise InputError(
+            f"{image.name} has {len(names)} classes for {count} box(es). Give one each."
+        )
+    return Labelled(image.name, image.planes, names, boxes)
+
+
+def read_labelled(
+    images: str | Path,
+    boxes: str | Path | None = None,
+    on_note: Callable[[str], None] = lambda note: None,
+) -> list[Labelled]:
+    """The images that a box table lists, or without one the pictures in a folder per class.
+
+    `on_note` is told what was left out.
+    """
+    if boxes is None:
+        return _read_class_folders(Path(images))
+    paths = find_images(images)
+    table, notes = read_boxes(Path(boxes), list(paths))
+    if unlisted := sorted(set(paths) - set(table["image"])):
+        notes.append(f"{boxes} has no box for {len(unlisted)} image(s), such as {unlisted[0]}.")
+    for note in notes:
+        on_note(note)
+    return [
+        Labelled(
+            str(paths[name]),
+            partial(_planes, paths[name]),
+            tuple(rows["class"]),
+            rows[CORNERS].to_numpy(),
+        )
+        for name, rows in table.sort_values([*CORNERS, "class"]).groupby("image")
+    ]
+
+
+def _read_class_folders(root: Path) -> list[Labelled]:
+    entries = sorted(root.iterdir()) if root.is_dir() else []
+    folders = [p for p in entries if p.is_dir() and not p.name.startswith((".", "__"))]
+    if not folders:
+        raise InputError(
+            f"{root} has no sub-folders. Give a folder with one sub-folder of pictures for each "
+            "class, or give a table of boxes."
+        )
+    labelled = []
+    for folder in folders:
+        for path in find_images(Path(glob.escape(str(folder)), "**", "*")).values():
+            crop = _CROP_NAME.fullmatch(stem(path))
+            field = crop[1] if crop else ""
+            labelled.append(
+                Labelled(str(path), partial(_planes, path), (folder.name,), None, field)
+            )
+    return labelled
+
+
+def _planes(path: Path) -> np.ndarray:
+    return read_image(path).planes()

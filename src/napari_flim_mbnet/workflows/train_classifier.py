@@ -1,0 +1,39 @@
+"""Train a classifier, or add a round to one."""
+
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+
+from napari_flim_mbnet.classifier.examples import Labelled
+from napari_flim_mbnet.classifier.model import ClassifierModel
+from napari_flim_mbnet.classifier.rounds import train_rounds
+from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.io.models import Model, load_model
+from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.settings.classifier import ClassifierSettings
+from napari_flim_mbnet.workflows.segment import as_classifier
+
+
+def train_classifier(
+    labelled: Sequence[Labelled],
+    settings: ClassifierSettings | None = None,
+    start: Model | None = None,
+    progress: Progress = silent,
+) -> ClassifierModel:
+    """Train on the examples of `read_labelled` or `label_boxes`.
+
+    With `start` this is a further round, by default with that model's settings. The result's
+    `rounds[-1].worse` says whether it forgot.
+    """
+    first = as_classifier(start, "takes another round") if start else None
+    settings = settings or (first.settings if first else ClassifierSettings())
+    return deque(train_rounds(labelled, settings, first, progress), maxlen=1).pop()
+
+
+def load_classifier(path: str | Path) -> ClassifierModel:
+    model = load_model(path)
+    if not isinstance(model, ClassifierModel):
+        raise InputError(
+            f"{path} is a {model.kind} model, but a classifier is expected. Train or choose one."
+        )
+    return model
