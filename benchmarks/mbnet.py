@@ -36,7 +36,7 @@ from napari_flim_mbnet.metrics import (
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 from napari_flim_mbnet.workflows.train import learn
 
-READY = {"steps": 6000, "size_range": 1.6, "stain_range": 2.5}
+READY = {"steps": 5000, "size_range": 1.6, "stain_range": 2.5}
 """A ready model trains for longer, on more varied crops."""
 COLUMNS = (
     "set", "method", "parameters", "training CPU s", "Dice", "IoU", "object F1", "count error",

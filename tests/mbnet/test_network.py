@@ -59,8 +59,8 @@ def test_a_tile_with_a_margin_equals_the_whole(mbnet_model):
 def test_the_focal_loss_follows_its_formula_and_skips_unknown_pixels():
     logits = torch.tensor([0.8, 0.3, 0.99]).logit().view(1, 1, 1, 3)
     targets = torch.tensor([[1.0, 0, 0], [0, 0, 0], [1, 1, 0]]).view(1, 3, 1, 3)
-    expected = -(0.2**2 * np.log(0.8) + 0.3**2 * np.log(0.7)) / 2
-    assert focal_loss(logits, targets, 2).item() == pytest.approx(expected, rel=1e-4)
+    expected = -(0.25 * 0.2**2 * np.log(0.8) + 0.75 * 0.3**2 * np.log(0.7))
+    assert focal_loss(logits, targets, 2, 0.25).item() == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize(

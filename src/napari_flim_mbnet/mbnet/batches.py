@@ -59,7 +59,7 @@ def _crop(maps: Tensor, place: int, settings: MbnetSettings, rng: np.random.Gene
     side, shape = settings.crop_size, np.array(maps.shape[1:])
     centre = np.array(divmod(place, shape[1])) + rng.integers(-side // 3, side // 3, 2)
     centre = np.clip(centre, np.minimum(side, shape) // 2, shape - np.minimum(side, shape) // 2)
-    angle, zoom = rng.integers(4) * np.pi / 2, np.ones(2)
+    angle, zoom = int(rng.integers(4)) * np.pi / 2, np.ones(2)
     # Interpolation smooths noise and outlines, so some crops keep the image's own pixels.
     if rng.random() < 0.7:
         angle = rng.uniform(0, 2 * np.pi)

@@ -23,10 +23,10 @@ _HOLE = 0.1  # of the typical area: smaller holes are filled
 _LEVELS = (0.0, 0.4)
 _NECKS = (0.6, 0.5, 0.7, 0.8)
 _AREAS = (0.05, 0.02, 0.01, 0.1, 0.2)
-_FRAME_AREAS = (0.0, 0.2, 0.35, 0.5)
+_FRAME_AREAS = (0.0, 0.05, 0.1, 0.2, 0.35, 0.5)
 _SCORES = (0.7, 0.5, 0.75, 0.8, 0.85)
-_CLEARLY = 0.001  # in object F1
-_MISCOUNT = 0.5  # F1 alone would drop every doubtful object, and count too few
+_CLEARLY = 0.0005  # in object F1
+_MISCOUNT = 0.25  # F1 alone would drop every doubtful object, and count too few
 
 
 class Cuts(Stored):
@@ -47,7 +47,7 @@ class Cuts(Stored):
         """(h, w) labels from (2, h, w) logits. `diameter` is typical, in the same pixels."""
         labels, measures = _candidates(logits, diameter, self.level, self.neck)
         least = np.array([self.least_area, self.least_frame_area, self.least_score])
-        return keep_objects(labels, (measures >= least).all(axis=-1))
+        return keep_objects(labels, np.asarray((measures >= least).all(axis=-1)))
 
     @classmethod
     def learn(cls, fields: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray, float]]) -> "Cuts":

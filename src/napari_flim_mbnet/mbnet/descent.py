@@ -37,7 +37,8 @@ def descend(
         share = min((step + 1) / (_WARM_UP * steps), 2 * (1 - step / steps), 1)
         adam.param_groups[0]["lr"] = now = rate * (share if settings.anneal else 1)
         batch = next(batches).to(device)
-        loss = focal_loss(network(batch[:, :-TARGETS]), batch[:, -TARGETS:], settings.focus)
+        logits = network(batch[:, :-TARGETS])
+        loss = focal_loss(logits, batch[:, -TARGETS:], settings.focus, settings.balance)
         if not loss.isfinite():
             raise InputError("The training diverged. Lower the learning rate.")
         network.zero_grad()
@@ -49,14 +50,18 @@ def descend(
     network.cpu()
 
 
-def focal_loss(logits: Tensor, targets: Tensor, focus: float) -> Tensor:
-    """The weighted mean of |target - p| ** focus * cross-entropy, over pixels and outputs."""
+def focal_loss(logits: Tensor, targets: Tensor, focus: float, balance: float) -> Tensor:
+    """The weighted mean of |target - p| ** focus * cross-entropy, over pixels and outputs.
+
+    Object pixels weigh `balance` times their own weight, and the others 1 - `balance` times.
+    """
     truth, weight = targets[:, : logits.shape[1]], targets[:, -1:]
+    weight = weight * (1 - balance + (2 * balance - 1) * truth[:, :1])
     logits = logits.contiguous()
     loss = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")
     if focus:
         loss = loss * (truth - logits.sigmoid()).abs().clamp(min=1e-6) ** focus
-    return (loss * weight).sum() / (weight.sum() * logits.shape[1]).clamp(min=1)
+    return (loss * weight).sum() / (weight.sum() * logits.shape[1]).clamp(min=1e-6)
 
 
 @torch.no_grad()

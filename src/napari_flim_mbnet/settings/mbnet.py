@@ -25,6 +25,7 @@ _PAPER: dict[str, Any] = {
     "anneal": False,
     "batch_norm": False,
     "focus": 2,
+    "balance": 0.25,
 }
 _ABLATIONS: dict[str, dict[str, Any]] = {
     "a1": {"foreground": ""},
@@ -87,6 +88,9 @@ class MbnetSettings(Settings):
         True, description="Train with batch normalisation, and fold it into the weights afterwards."
     )
     focus: float = Field(0, ge=0, le=5, description="The focal loss's gamma; 0 is cross-entropy.")
+    balance: float = Field(
+        0.5, gt=0, lt=1, description="The focal loss's alpha: the weight of objects, out of 1."
+    )
 
     foreground: str = Field(
         "stride:24", pattern=_LAYERS, description="The foreground module's layers."
