@@ -45,6 +45,9 @@ from napari_flim_mbnet.io.boxes import box_table
 from napari_flim_mbnet.metrics import Tally, tally_objects
 from napari_flim_mbnet.settings.classifier import ARTIFACT
 
+HALF_MASKED = "000017"
+"""This schisto training field has an egg without a mask, which would be judged an artifact."""
+
 
 def show(**cells: object) -> None:
     print(", ".join(f"{k} {f'{v:.4g}' if isinstance(v, float) else v}" for k, v in cells.items()))
@@ -183,7 +186,11 @@ def judged(field: Field, labels: np.ndarray) -> Labelled:
 def schisto(options: argparse.Namespace, settings: ClassifierSettings) -> None:
     for markers in options.markers:
         flim = learn(marked("schisto", markers))
-        found = [(f, segment(flim, f.image).labels) for f in fields("schisto", "train")]
+        found = [
+            (f, segment(flim, f.image).labels)
+            for f in fields("schisto", "train")
+            if f.stem != HALF_MASKED
+        ]
         verdicts = [judged(field, labels) for field, labels in found if labels.any()]
         show(markers=markers, **pd.Series([c for v in verdicts for c in v.classes]).value_counts())
         for classifier in (None, timed(verdicts, settings)):

@@ -70,11 +70,11 @@ def smooth_noise(rng: Rng, count: int, channels: int, cells: int, side: int) -> 
     )
 
 
-def vary(windows: Tensor, clutter: np.ndarray, rng: Rng) -> Tensor:
+def vary(windows: Tensor, grounds: np.ndarray, objects: np.ndarray, rng: Rng) -> Tensor:
     """Standardised windows under another stain, focus and noise.
 
-    Each is overlaid with the window that `clutter` indexes, or with none where that is -1, so that
-    a handful of objects is seen on many grounds.
+    Some are overlaid with one of the windows that `grounds` indexes, and some get one of `objects`
+    as a neighbour. So a handful of lone objects is seen in clutter and in clusters.
     """
     count, channels, side, _ = windows.shape
 
@@ -85,8 +85,16 @@ def vary(windows: Tensor, clutter: np.ndarray, rng: Rng) -> Tensor:
     windows = standardise(windows)
     windows = windows + amounts(-0.12, 0.12, 0.5) * windows.clamp(-3, 3).square()
     windows *= (amounts(0, 0.5, 0.6) * smooth_noise(rng, count, 1, 4, side)).exp()
-    overlaid = torch.from_numpy(clutter >= 0).view(-1, 1, 1, 1)
-    windows.addcmul_(windows[clutter], amounts(0, 0.7, 0.6) * overlaid)
+    if len(grounds):
+        windows.addcmul_(windows[rng.choice(grounds, count)], amounts(0, 0.7, 0.6))
+    if len(objects):
+        alone = windows.clone()
+        for row in np.flatnonzero(rng.random(count) < 0.2):
+            for turn in rng.uniform(0, 2 * np.pi) + np.pi * np.arange(rng.integers(1, 3)):
+                y, x = (
+                    rng.uniform(0.5, 0.7) * side * np.array([np.sin(turn), np.cos(turn)])
+                ).astype(int)
+                windows[row] += functional.pad(alone[rng.choice(objects)], (x, -x, y, -y))
     stain = torch.eye(channels) + amounts(0, 0.15, 0.8)[..., 0] * _normal(
         rng, count, channels, channels
     )

@@ -60,10 +60,8 @@ def draw(examples: Examples, odds: np.ndarray, size: int, rng: Rng) -> Batch:
     for row in empty:
         windows[row] = _empty_window(windows.shape[1], windows.shape[2], rng)
     labels[empty], astray[empty] = 0, False
-    grounds = np.flatnonzero(labels == 0)
-    clutter = rng.choice(grounds, size) if len(grounds) else np.full(size, -1)
     return Batch(
-        vary(windows, clutter, rng),
+        vary(windows, np.flatnonzero(labels == 0), np.flatnonzero((labels > 0) & ~loose), rng),
         torch.from_numpy(np.where(astray, -1, labels)),
         torch.from_numpy(np.where(labels > 0, ~astray, -1)).float(),
         torch.from_numpy(_seen(examples.ellipses[rows], matrices, shifts)).float(),

@@ -115,4 +115,6 @@ class Detector:
         # Less than this in the image is the mirror image of an object near the frame.
         likely &= (extents(clip(finds.boxes, shape)) > 0.4 * extents(finds.boxes)).all(axis=1)
         finds = finds.at(likely)
-        return finds.at(suppress(finds.boxes, finds.scores, finds.classes)) if single else finds
+        if not single:
+            return finds
+        return finds.at(suppress(clip(finds.boxes, shape), finds.scores, finds.classes))

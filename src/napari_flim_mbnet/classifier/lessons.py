@@ -65,6 +65,14 @@ def boxes_in(image: Labelled, shape: tuple[int, ...]) -> np.ndarray:
     return boxes
 
 
+def check_channels(image: Labelled, planes: np.ndarray, channels: int, source: str) -> None:
+    if len(planes) != channels:
+        raise InputError(
+            f"{image.name} has {len(planes)} channel(s), but {source} has {channels}. "
+            "Train on images of one kind."
+        )
+
+
 def prepare(
     labelled: Sequence[Labelled],
     settings: ClassifierSettings,
@@ -85,11 +93,7 @@ def prepare(
         planes = image.read()
         if not channels:
             channels, source = len(planes), image.name
-        if len(planes) != channels:
-            raise InputError(
-                f"{image.name} has {len(planes)} channel(s), but {source} has {channels}. "
-                "Train on images of one kind."
-            )
+        check_channels(image, planes, channels, source)
         boxes = boxes_in(image, planes.shape)
         labels = number_classes(image.classes, names, settings)
         given = labels >= 0

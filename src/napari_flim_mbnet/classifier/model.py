@@ -30,6 +30,8 @@ class Round(Stored):
     """Those that the user gave."""
     accuracy: float
     """On those examples, after the round."""
+    foreseen: float | None = None
+    """On those examples, before the round. None in the first."""
     before: float | None = None
     """On the earlier rounds' examples, before the round. None in the first."""
     after: float | None = None
@@ -47,9 +49,10 @@ class Round(Stored):
     def __str__(self) -> str:
         text = f"{self.name}: {self.accuracy:.0%} right on its {self.examples} example(s)"
         if self.before is not None:
-            text += f"; on earlier ones {self.before:.0%} before and {self.after:.0%} after"
+            text += f" ({self.foreseen:.0%} before); on earlier ones "
+            text += f"{self.after:.0%} ({self.before:.0%} before)"
         if self.relabelled:
-            text += f", of which it gave {self.relabelled} another class"
+            text += f"; {self.relabelled} of those got another class"
         if self.worse:
             text += ". This round made things worse" + self.undone * ", and was undone"
         return f"{text}."

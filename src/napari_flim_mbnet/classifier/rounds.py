@@ -67,6 +67,7 @@ def train_rounds(
             name=f"Round {len(rounds) + 1}" + (f" ({stage[0]})" if len(stages) > 1 else ""),
             examples=len(new),
             accuracy=_accuracy(detector, new),
+            foreseen=_accuracy(model.detector, new) if model else None,
             before=_accuracy(model.detector, model.memory) if model else None,
             after=_accuracy(detector, model.memory) if model else None,
             relabelled=0 if index else relabelled,

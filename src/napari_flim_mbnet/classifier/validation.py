@@ -7,7 +7,12 @@ import numpy as np
 import pandas as pd
 
 from napari_flim_mbnet.classifier.examples import Labelled
-from napari_flim_mbnet.classifier.lessons import boxes_in, name_classes, number_classes
+from napari_flim_mbnet.classifier.lessons import (
+    boxes_in,
+    check_channels,
+    name_classes,
+    number_classes,
+)
 from napari_flim_mbnet.classifier.model import ClassifierModel
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.settings.classifier import ARTIFACT
@@ -40,6 +45,7 @@ def predict(model: ClassifierModel, labelled: Sequence[Labelled]) -> pd.DataFram
     tables = []
     for image in labelled:
         planes = image.read()
+        check_channels(image, planes, model.channels, "the model")
         labels = number_classes(image.classes, names, model.settings)
         probabilities = model.classify(planes, boxes_in(image, planes.shape)[labels >= 0])
         table = {

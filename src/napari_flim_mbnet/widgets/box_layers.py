@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
     from napari_flim_mbnet.objects.segmentation import Segmentation
 
-_ON_SCREEN = 140  # pixels that an object fills after a jump
+_COLOURS = ("yellow", "cyan", "magenta", "lime", "orange", "red", "white", "blue")
+_ON_SCREEN = 110  # pixels that an object fills after a jump
 
 
 def objects_in(viewer: Viewer, layer: layers.Labels, image: layers.Image) -> "Segmentation":
@@ -47,29 +48,31 @@ def objects_in(viewer: Viewer, layer: layers.Labels, image: layers.Image) -> "Se
     )
 
 
-def show_boxes(viewer: Viewer, image: layers.Image, table: "pd.DataFrame") -> None:
-    """Show the layer `<image> boxes`, with a rectangle for each row of an object table."""
+def show_boxes(
+    viewer: Viewer, image: layers.Image, table: "pd.DataFrame", classes: np.ndarray
+) -> None:
+    """Show the layer `<image> boxes`: a rectangle for each object, coloured by its class."""
     active = viewer.layers.selection.active
-    corners = table[["ymin", "xmin", "ymin", "xmax", "ymax", "xmax", "ymax", "xmin"]].to_numpy(
-        float
+    corners = table[["ymin", "xmin", "ymin", "xmax", "ymax", "xmax", "ymax", "xmin"]]
+    corners = corners.to_numpy(float).reshape(-1, 4, 2) - 0.5
+    corners = np.pad(corners, ((0, 0), (0, 0), (image.ndim - 2, 0)))
+    layer = show_layer(
+        viewer,
+        image,
+        "boxes",
+        "shapes",
+        corners[:0],
+        ndim=image.ndim,
+        text={"visible": False, "size": 8, "color": "yellow", "anchor": "upper_left"},
     )
-    corners = np.pad(corners.reshape(-1, 4, 2) - 0.5, ((0, 0), (0, 0), (image.ndim - 2, 0)))
-    layer = result_layer(viewer, image, "boxes")
-    if layer is None:
-        layer = show_layer(viewer, image, "boxes", "shapes", corners[:0], ndim=image.ndim)
-        layer.current_face_color, layer.current_edge_color = "transparent", "yellow"
-        layer.current_edge_width = max(grid_shape(image)) / 500
-    layer.data = []
-    layer.add_rectangles(corners)
-    layer.features = table
-    several = table["class"].nunique() > 1
-    layer.text = {
-        "string": "{class}",
-        "size": 8,
-        "anchor": "upper_left",
-        "color": "yellow",
-        "visible": several,
-    }
+    if len(table):
+        colours = [_COLOURS[kind % len(_COLOURS)] for kind in classes]
+        width = max(grid_shape(image)) / 600
+        layer.add_rectangles(
+            corners, edge_width=width, edge_color=colours, face_color="transparent"
+        )
+        layer.features = table
+        layer.text.string = "{class}"
     if active is not None:
         viewer.layers.selection.active = active
 
@@ -77,5 +80,5 @@ def show_boxes(viewer: Viewer, image: layers.Image, table: "pd.DataFrame") -> No
 def jump_to(viewer: Viewer, image: layers.Image, box: np.ndarray) -> None:
     corners = np.pad(box.reshape(2, 2) - 0.5, ((0, 0), (image.ndim - 2, 0)))
     first, last = (np.array(image.data_to_world(corner)) for corner in corners)
-    viewer.camera.center = tuple((first + last)[-2:] / 2)
-    viewer.camera.zoom = _ON_SCREEN * np.sqrt(2) / np.linalg.norm(last - first)
+    viewer.scene.camera.center = tuple((first + last)[-2:] / 2)
+    viewer.scene.camera.zoom = _ON_SCREEN * np.sqrt(2) / np.linalg.norm(last - first)

@@ -84,9 +84,9 @@ class ClassifierWidget(Panel):
             "2. Judge them, least certain first",
             self.gallery,
             row(
-                self.button("Accept (Y)", actions["accept"], "It is an object of this class."),
+                self.button("Keep (K)", actions["accept"], "It is an object of this class."),
                 self.button("Reject (N)", actions["reject"], "It is an artifact."),
-                self.button("Class (K)", self.next_class, "Give it the next class."),
+                self.button("Class (J)", self.next_class, "Give it the next class."),
                 self.button("Clear (U)", actions["withdraw"], "Withdraw the verdict."),
             ),
             row(QLabel("class"), self.class_name, self.assign_button),
@@ -164,7 +164,7 @@ class ClassifierWidget(Panel):
         result = review.result()
         table = api.measure(result, review.image)
         show_result(self.viewer, layer, result, table)
-        show_boxes(self.viewer, layer, table)
+        show_boxes(self.viewer, layer, table, result.classes)
         self._shown[layer.unique_id] = self._segmentation_of(layer).data
         for name in result.class_names:
             if self.class_name.findText(name) < 0:

@@ -12,7 +12,7 @@ from napari_flim_mbnet.settings.classifier import ARTIFACT
 if TYPE_CHECKING:
     from napari_flim_mbnet.workflows.review import Review
 
-KEYS = {"Y": "accept", "N": "reject", "K": "next class", "U": "withdraw"}
+KEYS = {"K": "accept", "N": "reject", "J": "next class", "U": "withdraw"}
 """Letters that napari binds in no layer."""
 _SIDE = 76
 _MARGIN = 1.5
@@ -87,6 +87,9 @@ class Gallery(QListView):
         self.setIconSize(QSize(_SIDE, _SIDE))
         self.setGridSize(QSize(_SIDE + 18, _SIDE + 26))
         self.setMinimumHeight(2 * (_SIDE + 30))
+        self.setStyleSheet(
+            "QListView { font-size: 11px; } QListView::item:selected { background: #3b6fe0; }"
+        )
         self.clicked.connect(self.moved)
         self._thumbnails = _Thumbnails(None, self)
         self.setModel(self._thumbnails)
