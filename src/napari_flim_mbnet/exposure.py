@@ -40,14 +40,21 @@ class Levelling(NamedTuple):
             np.linspace(-1, 1, size, dtype=np.float32)[part]
             for size, part in zip(image.shape[1:], window, strict=True)
         )
-        weights = self.surface.astype(np.float32)[:, :, None, None]
-        background = sum(w * term for w, term in zip(weights, _terms(y[:, None], x), strict=True))
-        signal = (np.float32(self.polarity) * image[:, *window] - background) * self.gain
-        if self.polarity < 0:
-            # Where less light arrives, absorbing objects take away less of it.
-            mean = float(self.surface[0].mean() + self.surface[3:5].mean(axis=1).sum() / 3)
-            signal /= np.clip(1 + (mean - np.mean(background, axis=0)) * (self.gain / 2), 0.5, 2)
-        return signal.astype(np.float32, copy=False)
+        # The surface is a quadratic form in (1, y, y²) and (1, x, x²), so two products give it.
+        form = np.zeros((len(image), 3, 3), np.float32)
+        form[:, [0, 1, 0, 2, 0, 1], [0, 0, 1, 0, 2, 1]] = self.surface.T
+        down, across = np.vander(y, 3, True), np.vander(x, 3, True).T
+        down, across = down.astype(np.float32), across.astype(np.float32)
+        signal = np.multiply(image[:, *window], self.polarity, dtype=np.float32, order="C")
+        signal -= down @ form @ across
+        if self.polarity > 0:
+            signal *= self.gain
+            return signal
+        # Where less light arrives, absorbing objects take away less of it.
+        mean = float(self.surface[0].mean() + self.surface[3:5].mean(axis=1).sum() / 3)
+        light = 1 + (mean - down @ form.mean(axis=0) @ across) * (self.gain / 2)
+        signal *= self.gain / np.clip(light, 0.5, 2)
+        return signal
 
 
 class Exposure(Stored):

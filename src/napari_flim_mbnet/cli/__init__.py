@@ -21,8 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     verbs = parser.add_subparsers(required=True, metavar="VERB")
     for verb in _VERBS:
         verb.register(verbs)
-    options = parser.parse_args(arguments)
     try:
+        options = parser.parse_args(arguments)
         options.action(options)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -1,6 +1,7 @@
 """Flags derived from the settings, and the arguments that verbs share."""
 
 import argparse
+from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from napari_flim_mbnet.mbnet.ready import READY_MODELS
@@ -38,7 +39,19 @@ def add_masks(parser: argparse._ActionsContainer, required: bool = True) -> None
 
 
 def add_model_output(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
+    parser.add_argument(
+        "-o", "--output", required=True, type=_model_path, metavar="MODEL", help="the file to write"
+    )
+
+
+def _model_path(text: str) -> str:
+    """Refuse, before any training, to replace what is not a model."""
+    if Path(text).exists():
+        with Path(text).open("rb") as file:
+            start = file.read(64)
+        if start and b'"napari-flim-mbnet"' not in start:
+            raise argparse.ArgumentTypeError(f"{text} exists and is no model. Choose another name.")
+    return text
 
 
 def add_settings(parser: argparse.ArgumentParser, settings: type[Settings]) -> None:

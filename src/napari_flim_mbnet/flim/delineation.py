@@ -10,8 +10,8 @@ from napari_flim_mbnet.flim.dynamic_trees import dynamic_trees
 from napari_flim_mbnet.objects.segmentation import at_frame, keep_objects, object_areas
 from napari_flim_mbnet.settings.flim import FlimSettings
 
-_LAB_LOW = np.float32([0, -86.18, -107.87])[:, None, None]
-_LAB_RANGE = np.float32([100, 184.44, 202.35])[:, None, None]
+_LAB_LOW = np.array([0, -86.18, -107.87], np.float32)[:, None, None]
+_LAB_RANGE = np.array([100, 184.44, 202.35], np.float32)[:, None, None]
 _BACKGROUND_DISTANCE = 30  # pixels from an object at which the background's seeds begin
 _EIGHT_NEIGHBOURS = np.ones((3, 3))
 

@@ -33,7 +33,7 @@ def _grow(
     tree = np.empty(size, np.int32)
     sums = np.zeros((len(roots), channels))
     members = np.zeros(len(roots))
-    # A pixel is queued anew when its cost falls, at most once per neighbour; old entries are skipped.
+    # A pixel is queued anew when its cost falls, once per neighbour at most. Old entries lapse.
     entries = np.empty(len(roots) + 4 * np.count_nonzero(cost), np.int64)
     following = np.empty(len(entries), np.int64)
     first, last = np.full(buckets, -1), np.full(buckets, -1)

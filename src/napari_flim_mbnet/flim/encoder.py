@@ -1,7 +1,6 @@
 """A FLIM encoder: blocks of convolution, ReLU and pooling, learned without backpropagation."""
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
 
 import numpy as np
 import torch
@@ -26,11 +25,7 @@ class Block(Stored):
         padded = functional.pad(features, [reach] * 4, "replicate")
         padded = padded.contiguous(memory_format=torch.channels_last)
         weights, biases = torch.tensor(self.weights), torch.tensor(self.biases)
-        responses = (
-            functional.conv2d(padded, weights.rot90(turn, (2, 3)), biases, dilation=settings.dilation)
-            for turn in range(4 if settings.rotations else 1)
-        )
-        return reduce(torch.Tensor.clamp_min_, responses).relu_()
+        return functional.conv2d(padded, weights, biases, dilation=settings.dilation).relu_()
 
 
 def pool(features: torch.Tensor, settings: FlimSettings, block: int) -> torch.Tensor:
@@ -57,9 +52,9 @@ def learn_encoder(
 ) -> tuple[Block, ...]:
     """Learn the blocks one after another from markers in float32 (C, H, W) images."""
     markers = [marker.thinned() for marker in markers]
-    make_bank = cluster_bank
+    make_bank = bofp_bank if settings.encoder == "bofp" else cluster_bank
     if settings.encoder == "bofp":
-        markers, make_bank = feature_points(images, markers, settings), bofp_bank
+        markers = feature_points(images, markers, settings)
     features = list(images)
     blocks: list[Block] = []
     for index in range(settings.blocks):
@@ -69,6 +64,8 @@ def learn_encoder(
             markers = [m._replace(pixels=m.pixels // settings.stride(index - 1)) for m in markers]
         weights, biases, labels = make_bank(features, markers, settings)
         blocks.append(
-            Block(weights=weights.astype(np.float32), biases=biases.astype(np.float32), labels=labels)
+            Block(
+                weights=weights.astype(np.float32), biases=biases.astype(np.float32), labels=labels
+            )
         )
     return tuple(blocks)

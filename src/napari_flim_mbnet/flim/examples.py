@@ -13,7 +13,8 @@ from napari_flim_mbnet.flim.growing import Click, Grown, class_shares, some_of_e
 from napari_flim_mbnet.flim.patches import Marker
 from napari_flim_mbnet.objects.contours import rasterise
 
-_W = dict(ring=.7,like=.6)
+_RING = 0.7  # the ring's width, in radii
+_LIKE_AN_OBJECT = 0.6  # the share of object colours from which a ring's pixel stays unknown
 
 
 class Source(IntEnum):
@@ -49,7 +50,9 @@ def group_parts(grown: Sequence[Grown], clicks: Sequence[Click]) -> list[tuple[i
             part_of[click.label - 1, label - 1] += 1
     totals = np.bincount([click.label for click in clicks])[1:]
     kinds, kind_of = connected_components(part_of > totals[:, None] / 2, directed=False)
-    radii = [np.median([g.radius for g in grown if g.click.label == c + 1] or 0) for c in range(count)]
+    radii = [
+        np.median([g.radius for g in grown if g.click.label == c + 1] or 0) for c in range(count)
+    ]
     outermost_first = np.argsort(np.negative(radii), kind="stable")
     return [tuple(int(c) + 1 for c in outermost_first if kind_of[c] == k) for k in range(kinds)]
 
@@ -66,7 +69,7 @@ def label_pixels(
     A ring around each grown object is background, except where it has the colour of an object,
     since a neighbour may touch. The rest stays unknown: unmarked objects are not background.
     """
-    smooth = [np.moveaxis(ndimage.gaussian_filter(x, (0, 0.8, 0.8)), 0, -1) for x in images]
+    smooth = [np.moveaxis(ndimage.gaussian_filter(x[:-1], (0, 0.8, 0.8)), 0, -1) for x in images]
     known = some_of_each(clicks)
     colours = np.array([smooth[click.image][*click.point] for click in known])
     colour_labels = np.array([click.label for click in known])
@@ -81,9 +84,12 @@ def label_pixels(
         sources = np.where(objects > 0, Source.OBJECT, Source.UNKNOWN)
         if objects.any():
             distance, nearest = ndimage.distance_transform_edt(objects == 0, return_indices=True)
-            widths = np.array([0] + [max(2.5, _W["ring"] * g.radius) for g in grown])
+            widths = np.array([0] + [max(2.5, _RING * g.radius) for g in grown])
             ring = (distance > 0) & (distance <= widths[objects[*nearest]])
-            ring[ring] = class_shares(pixels[ring], colours, np.minimum(colour_labels, 1))[:, 1] < _W["like"]
+            ring[ring] = (
+                class_shares(pixels[ring], colours, np.minimum(colour_labels, 1))[:, 1]
+                < _LIKE_AN_OBJECT
+            )
             sources[ring] = Source.SURROUNDINGS
         for marker in (m for m in markers if m.image == index and not m.label):
             around = tuple(marker.as_disk(1.5, objects.shape).pixels.T)

@@ -66,17 +66,17 @@ def grow(
         size = np.abs(_RADII - diameter / 2).argmin() if diameter else np.sum(votes, 0).argmax()
         for index, click in enumerate(own):
             found = proposals[index] if index in proposals else search.propose(click, _RADII[size])
-            merits = _merits(found)[:, size]
+            merits = _merits(found, 0.3 if diameter else 0.1)[:, size]
             if merits.max(initial=-3) > -1:
                 best = merits.argmax()
                 grown.append(Grown(click, found.polygons[best], found.radius[best], merits[best]))
     return grown
 
 
-def _merits(contours: Contours) -> np.ndarray:
+def _merits(contours: Contours, firmness: float = 0.1) -> np.ndarray:
     """(contours, `_RADII`): each outline's support, less a bounded cost for being another size."""
     gap = np.log(contours.radius[:, None] / _RADII)
-    return contours.support[:, None] - 0.1 * np.minimum((gap / 0.4) ** 2, 9)
+    return contours.support[:, None] - firmness * np.minimum((gap / 0.4) ** 2, 9)
 
 
 class _Search:
@@ -106,7 +106,9 @@ class _Search:
         centre = click.point >> level
         corner = np.maximum(centre - reach, 0)
         rows, columns = map(slice, corner, centre + reach + 1)
-        pixels = self.levellings[click.image].apply(self.pyramids[click.image][level], (rows, columns))
+        pixels = self.levellings[click.image].apply(
+            self.pyramids[click.image][level], (rows, columns)
+        )
         return np.moveaxis(ndimage.gaussian_filter(pixels, (0, 0.7, 0.7), radius=2), 0, -1), corner
 
     def _colour(self, click: Click, level: int) -> np.ndarray:
@@ -128,7 +130,9 @@ class _Search:
             window, corner = self._window(click, level, _REACH)
             shares = class_shares(window, self.colours[level], self.is_object)
             centre = (click.point + 0.5) / step - 0.5 - corner
-            seeds = np.array([(*(centre + s * radius), radius) for radius in radii for s in _STARTS])
+            seeds = np.array(
+                [(*(centre + s * radius), radius) for radius in radii for s in _STARTS]
+            )
             found = trace(np.dstack([window, 2 * shares[..., 1] - 1]), seeds)
             as_expected = np.abs(np.log(found.radius / seeds[:, 2])) < 0.5
             parts.append(found.take(as_expected).rescaled(step, corner))
@@ -151,7 +155,7 @@ def some_of_each(clicks: Sequence[Click]) -> list[Click]:
 
 
 def class_shares(pixels: np.ndarray, colours: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For (..., C) pixels, the (..., labels) shares of each label among the nearby (N, C) colours."""
+    """For (..., C) pixels, each label's (..., labels) share of the nearby (N, C) colours."""
     covariance = np.atleast_2d(np.cov(colours.T, bias=True))
     covariance += np.eye(len(covariance)) * (0.02 * np.trace(covariance) + 1e-9)
     whiten = np.linalg.cholesky(np.linalg.inv(covariance))

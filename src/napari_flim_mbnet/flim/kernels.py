@@ -57,7 +57,7 @@ def bofp_bank(
     directions = np.concatenate(units)
     kept = np.concatenate(
         [
-            members[_cover(directions[members], share, settings.rotations)]
+            members[_cover(directions[members], share)]
             for members, share in _quotas(bank.labels, settings.max_kernels)
         ]
     )
@@ -104,11 +104,10 @@ def _quotas(labels: np.ndarray, most: int) -> list[tuple[np.ndarray, int]]:
     return quotas
 
 
-def _cover(units: np.ndarray, count: int, rotations: bool) -> list[int]:
+def _cover(units: np.ndarray, count: int) -> list[int]:
     """Greedily choose the unit patches that are, together, most similar to all of them."""
     flat = units.reshape(len(units), -1)
-    turned = [np.rot90(units, turn, (2, 3)) for turn in range(4 if rotations else 1)]
-    similarity = np.max([flat @ other.reshape(flat.shape).T for other in turned], axis=0)
+    similarity = flat @ flat.T
     covered = np.zeros(len(units), np.float32)
     chosen: list[int] = []
     for _ in range(count):

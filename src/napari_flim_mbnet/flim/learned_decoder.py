@@ -14,17 +14,13 @@ from sklearn.neural_network import MLPClassifier
 from torch.nn import functional
 
 from napari_flim_mbnet.flim.encoder import Block, activations, pool
+from napari_flim_mbnet.flim.inputs import compress
 from napari_flim_mbnet.settings.flim import FlimSettings
 from napari_flim_mbnet.stored import Array, Stored
 
 _HIDDEN = 12
 _DECAY = 0.02
 _STEPS = 40
-
-
-def compress(levelled: np.ndarray) -> np.ndarray:
-    """The network's input: bright outliers are damped, and 1 stays 1."""
-    return (torch.asinh(2 * torch.from_numpy(levelled)) / float(np.arcsinh(2))).numpy()
 
 
 def feature_pyramid(

@@ -11,7 +11,7 @@ from napari_flim_mbnet.flim.encoder import learn_encoder
 from napari_flim_mbnet.flim.examples import Examples, Source, group_parts, label_pixels
 from napari_flim_mbnet.flim.finder import Finder
 from napari_flim_mbnet.flim.growing import Click, Grown, grow, polarity
-from napari_flim_mbnet.flim.learned_decoder import compress
+from napari_flim_mbnet.flim.inputs import compress, level
 from napari_flim_mbnet.flim.model import FlimModel
 from napari_flim_mbnet.flim.patches import Marker
 from napari_flim_mbnet.flim.teaching import Lesson
@@ -55,9 +55,8 @@ def learn_flim(
     factor = max(round(2 * finest / _WORKING_DIAMETER), 1)
 
     progress(1, 3, "Learning kernels")
-    small = [shrink(image, factor) for image in images]
-    exposure = Exposure.learn(small, polarity(images, clicks))
-    levelled = [exposure.level(image) for image in small]
+    exposure = Exposure.learn([shrink(image, factor) for image in images], polarity(images, clicks))
+    levelled = [level(image, exposure, factor).coarse for image in images]
     markers = [m._replace(pixels=np.unique(m.pixels // factor, axis=0)) for m in markers]
     clicks = [click._replace(point=click.point // factor) for click in clicks]
     wholes = [_shrunk(g, factor) for g in grown if any(g.click.label == k[0] for k in kinds)]
@@ -67,7 +66,9 @@ def learn_flim(
 
     progress(2, 3, "Learning what the objects are like")
     priors = [Prior(labels=k, radius=r / factor) for k, r in zip(kinds, radii, strict=True)]
-    decoder, priors, verdicts = Lesson(levelled, examples, clicks, wholes, blocks, settings).teach(priors)
+    decoder, priors, verdicts = Lesson(levelled, examples, clicks, wholes, blocks, settings).teach(
+        priors
+    )
     finder = Finder(
         factor=factor, exposure=exposure, decoder=decoder, priors=tuple(priors), verdicts=verdicts
     )

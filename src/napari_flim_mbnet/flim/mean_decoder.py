@@ -14,7 +14,9 @@ def decode_mean(features: torch.Tensor, labels: np.ndarray, shape: tuple[int, ..
     """
     scaled = features / features.amax(dim=(2, 3), keepdim=True).clamp_min(1e-12)
     is_object = torch.from_numpy(labels > 0)
-    objects, background = (scaled[:, side].mean(1, keepdim=True) for side in (is_object, ~is_object))
+    objects, background = (
+        scaled[:, side].mean(1, keepdim=True) for side in (is_object, ~is_object)
+    )
     saliency = objects * (functional.avg_pool2d(objects - background, 3, 1, 1) > 0)
     saliency = saliency / saliency.max().clamp_min(1e-12)
     return functional.interpolate(saliency, shape, mode="bilinear")[0, 0].numpy()

@@ -9,7 +9,8 @@ from pydantic import Field, model_validator
 from napari_flim_mbnet.flim.delineation import delineate, scale_lab, to_lab
 from napari_flim_mbnet.flim.encoder import Block, activations, pool
 from napari_flim_mbnet.flim.finder import Finder
-from napari_flim_mbnet.flim.learned_decoder import compress, feature_pyramid
+from napari_flim_mbnet.flim.inputs import compress, level
+from napari_flim_mbnet.flim.learned_decoder import feature_pyramid
 from napari_flim_mbnet.flim.mean_decoder import decode_mean
 from napari_flim_mbnet.objects.segmentation import Segmentation, object_means
 from napari_flim_mbnet.settings.flim import FlimSettings
@@ -17,6 +18,8 @@ from napari_flim_mbnet.stored import Stored
 
 
 class FlimModel(Stored):
+    """An encoder whose kernels come from markers, and what turns its output into objects."""
+
     kind: Literal["flim"] = "flim"
     settings: FlimSettings
     class_names: tuple[str, ...] = Field(min_length=1)
@@ -36,7 +39,8 @@ class FlimModel(Stored):
 
     @property
     def channels(self) -> int:
-        return self.blocks[0].weights.shape[1]
+        """Of the images that it takes. The default adds one of its own."""
+        return self.blocks[0].weights.shape[1] - (self.finder is not None)
 
     @property
     def parameters(self) -> int:
@@ -47,18 +51,23 @@ class FlimModel(Stored):
 
     def block_saliencies(self, planes: np.ndarray) -> Iterator[np.ndarray]:
         """The mean-based decoder's (H, W) saliency after each block, for raw (C, H, W) planes."""
-        image = compress(self.finder.level(planes)) if self.finder else scale_lab(to_lab(planes))
+        if self.finder:
+            image = compress(level(planes, self.finder.exposure, self.finder.factor).coarse)
+        else:
+            image = scale_lab(to_lab(planes))
         for index, active in enumerate(activations(self.blocks, image, self.settings)):
             output = pool(active, self.settings, index)
             yield decode_mean(output, self.blocks[index].labels, planes.shape[1:])
 
     def segment(self, planes: np.ndarray) -> Segmentation:
         """Find the objects in raw (C, H, W) planes."""
-        if self.finder:
-            levelled = self.finder.level(planes)
-            pyramid = feature_pyramid(self.blocks, levelled, self.settings)
-            logits = self.finder.decoder.decode(pyramid, self.settings)
-            return self.finder.segment(levelled, logits, planes.shape[1:], self.class_names)
+        if finder := self.finder:
+
+            def network(levelled: np.ndarray) -> np.ndarray:
+                pyramid = feature_pyramid(self.blocks, levelled, self.settings)
+                return finder.decoder.decode(pyramid, self.settings)
+
+            return finder.segment(planes, network, self.class_names)
         *_, saliency = self.block_saliencies(planes)
         labels = delineate(saliency, to_lab(planes), self.settings)
         scores = object_means(labels, saliency)

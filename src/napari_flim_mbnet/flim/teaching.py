@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import ndimage
 from skimage.measure import points_in_poly
 
 from napari_flim_mbnet.flim.encoder import Block
@@ -11,14 +12,16 @@ from napari_flim_mbnet.flim.finder import accept
 from napari_flim_mbnet.flim.growing import Click, Grown
 from napari_flim_mbnet.flim.learned_decoder import LearnedDecoder, feature_pyramid, sample
 from napari_flim_mbnet.flim.verdicts import Verdict, well_inside
-from napari_flim_mbnet.objects.contours import Contours, rasterise, trace
-from napari_flim_mbnet.objects.detection import propose, select
+from napari_flim_mbnet.objects.contours import Contours, rasterise
+from napari_flim_mbnet.objects.detection import log_odds, propose, select
 from napari_flim_mbnet.objects.prior import Prior
+from napari_flim_mbnet.objects.segmentation import keep_objects
+from napari_flim_mbnet.objects.winding import are_pieces
 from napari_flim_mbnet.settings.flim import FlimSettings
 
 _SHARES = np.array([0, 1, 0.7, 0.5, 0.3])  # of the decoder's loss, by `Source`
 _SAMPLES = 400  # pixels per source and exposure, over all images
-_W = dict(gains=(1,1.35,.74),hue=.1,off=.05,rounds=2,own=0)
+_GAINS = (1, 1.35, 0.74)
 
 
 class Lesson:
@@ -36,33 +39,43 @@ class Lesson:
         self.images, self.examples, self.clicks, self.grown = images, examples, clicks, grown
         self.settings = settings
         self.random = np.random.default_rng(settings.seed)
+        # A few objects show little of how objects vary, so the fewer they are, the more is made up.
+        self.variety = 0.8 * min(
+            3 / max(sum(len(np.unique(e.objects)) - 1 for e in examples), 1), 1
+        )
         self.pyramids = [
-            [feature_pyramid(blocks, self._vary(image, gain, e), settings) for gain in _W["gains"]]
-            for image, e in zip(images, examples)
+            [
+                feature_pyramid(blocks, self._vary(image, example, turns), settings)
+                for turns in range(len(_GAINS))
+            ]
+            for image, example in zip(images, examples, strict=True)
         ]
 
-    def _vary(self, image: np.ndarray, gain: float, e) -> np.ndarray:
-        """Another stain or exposure, so that the decoder does not hang on this one."""
-        if gain == 1:
+    def _vary(self, image: np.ndarray, example: Examples, turns: int) -> np.ndarray:
+        """The image after some quarter turns. A turned one has another stain and exposure too."""
+        if not turns:
             return image
-        tint, offset = self.random.normal(size=(2, len(image), 1, 1))
-        if _W["own"]:
-            from scipy import ndimage
-            gain = gain ** (1 + _W["own"] * (ndimage.gaussian_filter((e.objects > 0) * 1.0, 0.7) - _W.get("base",0)))
-        return (image * gain * np.exp(_W["hue"] * tint) + _W["off"] * offset).astype(np.float32)
+        wholes = np.isin(example.labels, [grown.click.label for grown in self.grown])
+        power = 1 + self.variety * (ndimage.gaussian_filter(wholes.astype(np.float32), 0.7) - 0.3)
+        tint, offset = self.random.normal(size=(2, len(image), 1, 1)).astype(np.float32)
+        varied = image * _GAINS[turns] ** power * np.exp(0.1 * tint) + 0.05 * offset
+        return np.ascontiguousarray(np.rot90(varied, turns, (1, 2)), np.float32)
 
     def teach(
         self, rough: Sequence[Prior]
     ) -> tuple[LearnedDecoder, list[Prior], tuple[Verdict, ...]]:
         """Learn, stress what still goes against a marker, and learn once more."""
-        for _ in range(_W["rounds"]):
+        for _ in range(2):
             decoder = self._fit_decoder()
             logits = [decoder.decode(pyramids[0], self.settings) for pyramids in self.pyramids]
             proposals = [
                 [propose(image, found, prior) for prior in rough]
                 for image, found in zip(self.images, logits, strict=True)
             ]
-            priors = [self._fit_prior(p, [own[k] for own in proposals]) for k, p in enumerate(rough)]
+            priors = [
+                self._fit_prior(p, [own[k] for own in proposals], logits)
+                for k, p in enumerate(rough)
+            ]
             verdicts = [
                 verdict
                 for index in range(len(self.images))
@@ -79,9 +92,11 @@ class Lesson:
             known = np.argwhere(example.sources)
             strata = example.sources[*known.T] + len(Source) * example.labels[*known.T]
             groups = [known[strata == stratum] for stratum in np.unique(strata)]
-            for pyramid in pyramids:
+            for turn, pyramid in enumerate(pyramids):
                 points = np.concatenate([g[self.random.permutation(len(g))[:most]] for g in groups])
-                samples.append(sample(pyramid, points, self.settings))
+                samples.append(
+                    sample(pyramid, _turn_points(points, example.labels.shape, turn), self.settings)
+                )
                 labels.append(example.labels[*points.T])
                 sources.append(example.sources[*points.T])
         source = np.concatenate(sources)
@@ -90,7 +105,9 @@ class Lesson:
             np.concatenate(samples), np.concatenate(labels), weights, self.settings.seed
         )
 
-    def _fit_prior(self, rough: Prior, proposals: Sequence[Contours]) -> Prior:
+    def _fit_prior(
+        self, rough: Prior, proposals: Sequence[Contours], logits: Sequence[np.ndarray]
+    ) -> Prior:
         """Describe the marked objects by the proposals that match them, as new ones will be."""
         matches = [
             found.take(self._matches(example.objects, found, rough.labels[0]))
@@ -99,20 +116,29 @@ class Lesson:
         if not any(len(match.radius) for match in matches):
             return rough.model_copy(update={"cut": 0.5})
         prior = rough.shaped_like(Contours.joined(matches))
-        marked, refused, seen = [], [], []
+        marked, refused, seen, selected = [], [], [], []
         for index, example in enumerate(self.examples):
             candidates = select([proposals[index]], [prior], example.labels.shape)
+            selected.append(candidates)
             inner = well_inside(candidates.labels)
             hit = {inner[*c.point] for c in self.clicks if c.image == index and not c.label} - {0}
             marked += list(prior.margins(matches[index], example.labels.shape))
             refused += [candidates.margins[label - 1] for label in sorted(hit)]
             seen += list(candidates.margins)
-        return prior.with_cut(np.array(marked), np.array(refused), np.array(seen))
+        prior = prior.with_cut(np.array(marked), np.array(refused), np.array(seen))
+        pieces = []
+        for index, candidates in enumerate(selected):
+            labels = keep_objects(candidates.labels, candidates.margins > prior.cut)
+            clicked = {labels[*c.point] for c in self.clicks if c.image == index and c.label} - {0}
+            pieces += are_pieces(labels, sorted(clicked), log_odds(logits[index], prior.labels) > 0)
+        return prior.model_copy(update={"winding": 2 * sum(pieces) > len(pieces)})
 
     def _matches(self, objects: np.ndarray, proposals: Contours, label: int) -> list[int]:
         """For each grown object of a class, the best of the proposals with an IoU over 0.5."""
         areas = np.bincount(objects.ravel())
-        centres = np.clip(np.rint(proposals.polygons.mean(axis=1)), 0, np.subtract(objects.shape, 1))
+        centres = np.clip(
+            np.rint(proposals.polygons.mean(axis=1)), 0, np.subtract(objects.shape, 1)
+        )
         owners = objects[*centres.astype(int).T]
         best: dict[int, tuple[float, int]] = {}
         for index in np.flatnonzero(owners):
@@ -163,9 +189,19 @@ class Lesson:
             grown
             for grown in self.grown
             if grown.click.image == click.image
-            and ((grown.click.point == click.point).all() or points_in_poly([click.point], grown.polygon)[0])
+            and (
+                (grown.click.point == click.point).all()
+                or points_in_poly([click.point], grown.polygon)[0]
+            )
         ]
         if around:
             return max(around, key=lambda grown: grown.merit).polygon
         angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
         return click.point + radius / 2 * np.column_stack([np.sin(angles), np.cos(angles)])
+
+
+def _turn_points(points: np.ndarray, shape: tuple[int, ...], turns: int) -> np.ndarray:
+    """Where `np.rot90` puts the points of an image of this shape."""
+    for _ in range(turns):
+        points, shape = np.column_stack([shape[1] - 1 - points[:, 1], points[:, 0]]), shape[::-1]
+    return points

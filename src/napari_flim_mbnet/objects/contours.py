@@ -85,7 +85,10 @@ def _trace_all(
 @numba.njit(cache=True, nogil=True)
 def rasterise(polygon: np.ndarray, height: int, width: int) -> np.ndarray:
     """The flat indices of the pixels whose centres a polygon holds."""
-    top, bottom = max(int(np.ceil(polygon[:, 0].min())), 0), min(int(polygon[:, 0].max()), height - 1)
+    top, bottom = (
+        max(int(np.ceil(polygon[:, 0].min())), 0),
+        min(int(polygon[:, 0].max()), height - 1),
+    )
     pixels = np.empty(max(bottom - top + 1, 0) * int(np.ptp(polygon[:, 1]) + 2), np.int64)
     crossings = np.empty(len(polygon))
     count = 0
@@ -125,7 +128,7 @@ def _trace(image: np.ndarray, y: float, x: float, radius: float, polygon: np.nda
             # An outline should stand out from other radii, and enclose what looks like an object.
             score += 0.2 * likeness[ray, step] - 0.4 * merit[ray].mean()
         y, x, _, yy, xx, yx = _moments(polygon)
-        # The square root of the covariance, scaled to keep areas; a little is added against slivers.
+        # The covariance's square root, scaled to keep areas. A little is added against slivers.
         yy, xx = yy + 0.02 * (yy + xx), xx + 0.02 * (yy + xx)
         root = np.sqrt(yy * xx - yx * yx)
         scale = radius / np.sqrt(root * (yy + xx + 2 * root))

@@ -1,4 +1,4 @@
-"""From class logits to separate objects: propose outlines, and let the best ones take the pixels."""
+"""From class logits to separate objects: propose outlines, and give the best their pixels."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,7 +10,11 @@ from scipy import ndimage
 from napari_flim_mbnet.objects.contours import Contours, rasterise, trace
 from napari_flim_mbnet.objects.prior import Prior
 
-_W = dict(temp=3,edge=.8,free=.8,free2=.4,pen=.3,grid=.8,alpha=6,bias=1.,band=.2,s0=-.4)
+_LEAST_PEAK = -0.4  # of the likeness; a faint object may still have a perfect outline
+_LATTICE = 0.8  # radii between seeds
+_EDGE_GAIN = 0.8
+_LEAST_FREE = (0.8, 0.4)  # shares of an outline's pixels, in its first turn and its second
+_OVERLAP_COST = 0.3  # of merit, in the second turn
 
 
 class Candidates(NamedTuple):
@@ -32,19 +36,19 @@ def log_odds(logits: np.ndarray, labels: Sequence[int]) -> np.ndarray:
 
 def propose(levelled: np.ndarray, logits: np.ndarray, prior: Prior) -> Contours:
     """Outlines of several sizes around each salient peak, and all over salient regions."""
-    likeness = np.tanh(log_odds(logits, prior.labels) / np.float32(_W["temp"]))
+    likeness = np.tanh(log_odds(logits, prior.labels) / 2)
     smooth = ndimage.gaussian_filter(likeness, 0.2 * prior.radius, truncate=2.5)
     summits = ndimage.maximum_filter(smooth, 2 * int(0.3 * prior.radius) + 1)
     # The comparison with a neighbour keeps a plateau from being all peaks.
     rising = np.diff(smooth, axis=0, prepend=-2) > 0
-    peaks = np.argwhere((smooth == summits) & (smooth > _W["s0"]) & rising)
-    step = max(int(_W["grid"] * prior.radius), 2)
+    peaks = np.argwhere((smooth == summits) & (smooth > _LEAST_PEAK) & rising)
+    step = max(int(_LATTICE * prior.radius), 2)
     lattice = np.argwhere(smooth[::step, ::step] > 0) * step
     seeds = [
         np.column_stack([points, np.full(len(points), size * prior.radius)])
         for points, size in ((peaks, 0.35), (peaks, 0.7), (peaks, 1.1), (lattice, 1))
     ]
-    edges = _W["edge"] * ndimage.gaussian_filter(levelled, (0, 0.7, 0.7), radius=2)
+    edges = _EDGE_GAIN * ndimage.gaussian_filter(levelled, (0, 0.7, 0.7), radius=2)
     return trace(np.stack([*edges, likeness], axis=-1), np.concatenate(seeds))
 
 
@@ -56,8 +60,8 @@ def select(
     kinds = np.repeat(np.arange(len(priors)), [len(found.radius) for found in proposals])
     margins = np.concatenate([p.margins(c, shape) for p, c in zip(priors, proposals, strict=True)])
     # A partly covered outline gets a second turn, at a cost: cells do overlap.
-    turns = np.concatenate([margins, margins - _W["pen"]])
-    free = np.repeat([_W["free"], _W["free2"]], len(margins))
+    turns = np.concatenate([margins, margins - _OVERLAP_COST])
+    free = np.repeat(_LEAST_FREE, len(margins))
     order = np.argsort(-turns, kind="stable")
     which = np.tile(np.arange(len(margins)), 2)[order]
     labels = np.zeros(shape, np.int32)
@@ -80,13 +84,3 @@ def _paint(
             flat[free] = count
             won[turn] = True
     return won
-
-
-def refine(labels: np.ndarray, odds: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
-    """Let the pixels' own odds bend the outlines, within a band. Returns labels and their logits."""
-    if not labels.any():
-        return labels, odds
-    outside, nearest = ndimage.distance_transform_edt(labels == 0, return_indices=True)
-    depth = np.where(labels > 0, ndimage.distance_transform_edt(labels) - 0.5, 0.5 - outside)
-    field = np.clip(odds, -4, 4) + _W["bias"] + _W["alpha"] * 3 * depth / radius
-    return labels[*nearest] * (field > 0), field

@@ -29,7 +29,11 @@ def measure(result: Segmentation, image: Image) -> pd.DataFrame:
         "score": np.round(result.scores, 4),
         "y": y,
         "x": x,
-        **dict(zip(("ymin", "xmin", "ymax", "xmax"), np.array(boxes, int).reshape(-1, 4).T, strict=True)),
+        **dict(
+            zip(
+                ("ymin", "xmin", "ymax", "xmax"), np.array(boxes, int).reshape(-1, 4).T, strict=True
+            )
+        ),
         "at_frame": at_frame(result.labels),
     }
     down, across = rows - y[owner], columns - x[owner]

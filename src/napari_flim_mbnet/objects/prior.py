@@ -10,19 +10,22 @@ from napari_flim_mbnet.stored import Stored
 # that assumption counts. Three marked eggs say little about how eggs vary.
 _USUAL_SPREAD = np.array([0.2, 0.3])
 _USUAL_WEIGHT = 2
-_W = dict(like=.1,rough=1.5,size=.03,el=.035,frame=.8,gap=.25,lo=.1,dw=3,n0=10)
+_CLOSE = 0.25  # the merit that an object like the marked ones may lack
+_LOWEST_CUT = 0.1
 
 
 class Prior(Stored):
     """Lengths are in working pixels."""
 
     labels: tuple[int, ...] = Field(min_length=1)
-    """Its class, counted from 1, or the classes that are its parts, such as nucleus and cytoplasm."""
+    """Its class, counted from 1, or those of its parts, such as cytoplasm and nucleus."""
     radius: float = Field(gt=0, lt=1e4)
     radius_spread: PositiveFloat = 1.0
     """The standard deviation of the radius's logarithm."""
     elongation: float = 0.0
     elongation_spread: PositiveFloat = 1.0
+    winding: bool = False
+    """Whether the objects bend too much for one outline, as worms and band nuclei do."""
     cut: float = 0.0
     """The merit that an object must reach."""
 
@@ -45,9 +48,9 @@ class Prior(Stored):
         size = np.log(contours.radius / self.radius) / self.radius_spread
         elongation = (contours.elongation - self.elongation) / self.elongation_spread
         inside = (contours.polygons > 0.5) & (contours.polygons < np.subtract(shape, 1.5))
-        size[(size < 0) & ~inside.all(axis=(1, 2))] *= _W["frame"]  # the frame may have cut it
-        evidence = contours.support + _W["like"] * contours.likeness - _W["rough"] * contours.roughness
-        return evidence - _W["size"] * _surprise(size) - _W["el"] * _surprise(elongation) - self.cut
+        size[(size < 0) & ~inside.all(axis=(1, 2))] *= 0.8  # the frame may have cut it
+        evidence = contours.support + 0.1 * contours.likeness - 1.5 * contours.roughness
+        return evidence - 0.03 * _surprise(size) - 0.035 * _surprise(elongation) - self.cut
 
     def with_cut(self, marked: np.ndarray, refused: np.ndarray, seen: np.ndarray) -> "Prior":
         """Set the cut from merits: of marked objects, of outlines under background markers, and of
@@ -57,13 +60,15 @@ class Prior(Stored):
         a doubtful one is most likely an object too, and the cut is low. Where they are rare among
         look-alikes, as with eggs in debris, it stays close to the marked objects.
         """
-        high = np.median(marked) - _W["gap"]
-        low = min(_W["lo"], high)
+        high = np.median(marked) - _CLOSE
+        low = min(_LOWEST_CUT, high)
         sure, doubtful = np.sum(seen > high), np.sum((seen > low) & (seen <= high))
-        cut = high - (high - low) * sure / (sure + _W["dw"] * doubtful + _W["n0"])
+        cut = high - (high - low) * sure / (sure + 3 * doubtful + 10)
         # The user's verdicts move it: each one on the wrong side is worth a shift of 0.15.
         shifted = cut + np.linspace(-0.5, 0.5, 101)
-        wrong = (marked[:, None] < shifted + 0.02).sum(0) + (refused[:, None] > shifted - 0.02).sum(0)
+        wrong = (marked[:, None] < shifted + 0.02).sum(0) + (refused[:, None] > shifted - 0.02).sum(
+            0
+        )
         cut = shifted[np.argmin(wrong + ((shifted - cut) / 0.15) ** 2)]
         return self.model_copy(update={"cut": float(cut)})
 

@@ -14,7 +14,6 @@ class FlimSettings(Settings):
         "paper": {
             "decoder": "mean",
             "max_kernels": 200,
-            "rotations": False,
             "pool_size": 3,
             "strides": (2, 2, 1, 1),
         }
@@ -40,9 +39,6 @@ class FlimSettings(Settings):
     kernels_per_marker: int = Field(2, ge=1, le=16, description="The kernels that a marker gives.")
     max_kernels: int = Field(
         12, ge=2, le=512, description="The most kernels in a block, however many markers there are."
-    )
-    rotations: bool = Field(
-        True, description="Apply each kernel in four rotations, and keep the strongest response."
     )
     pooling: Literal["average", "max"] = Field("average", description="The kind of pooling.")
     pool_size: int = Field(2, ge=1, le=7, description="A pooling window's side in pixels.")
@@ -75,7 +71,10 @@ class FlimSettings(Settings):
         if self.decoder == "mean" and self.object_diameter:
             raise ValueError("The mean decoder takes no object_diameter. Set min_area and max_area")
         for name in ("dynamic_trees", "min_area", "max_area"):
-            if self.decoder != "mean" and getattr(self, name) != FlimSettings.model_fields[name].default:
+            if (
+                self.decoder != "mean"
+                and getattr(self, name) != FlimSettings.model_fields[name].default
+            ):
                 raise ValueError(f"{name} belongs to the mean decoder. Choose the preset paper")
         return self
 

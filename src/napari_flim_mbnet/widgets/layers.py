@@ -178,7 +178,7 @@ def show_maps(viewer: Viewer, image: layers.Image, maps: np.ndarray) -> None:
 
 
 def is_edited(segmentation: layers.Labels) -> bool:
-    return segmentation.metadata[_CHECKSUM] != _checksum(segmentation.data)
+    return segmentation.metadata.get(_CHECKSUM) not in (None, _checksum(segmentation.data))
 
 
 def _checksum(labels: np.ndarray) -> int:

@@ -172,6 +172,7 @@ class Panel(QWidget):
             if layer not in self.viewer.layers:
                 raise InputError(f"{image.name} was closed. Choose an image, and apply the model.")
             show_result(self.viewer, layer, result, table)
+            self.refreshed.emit()
             counts = ", ".join(f"{name} {count}" for name, count in result.counts.items())
             detail = f" ({counts})" if len(result.counts) > 1 else ""
             self.say(f"Count: {result.count}{detail} in {layer.name}{note}", "font-weight: bold;")

@@ -76,7 +76,8 @@ def select_images(
         raise InputError(f"{name} has markers but no mask. Add its mask, or remove its markers.")
     name = waiting[np.random.default_rng(settings.seed).integers(len(waiting))]
     kept: list[str] = []
-    best, best_f1, rows = None, -1.0, []
+    rows: list[dict] = []
+    best, best_f1 = None, -1.0
     while True:
         progress(len(rows), len(marked), name)
         waiting.remove(name)

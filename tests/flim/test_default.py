@@ -1,0 +1,220 @@
+"""What the default settings promise."""
+
+import numpy as np
+import pytest
+from scenes import Scene, cells, crescent, lobed, photograph, rod, stained
+from scipy import ndimage
+from skimage import draw
+
+import napari_flim_mbnet as fm
+from napari_flim_mbnet.metrics import Tally, tally_objects, tally_pixels
+from napari_flim_mbnet.workflows.masks import read_masked
+from napari_flim_mbnet.workflows.train import read_marked
+
+PURPLE, ORANGE = (0.3, 0.6, 0.2), (0.1, 0.35, 0.7)
+
+
+def learn(scene, markers=None, **settings):
+    return fm.learn([(scene.pixels, markers or scene.markers())], fm.FlimSettings(**settings))
+
+
+def assert_finds(model, scene):
+    count = len(np.unique(scene.truth)) - 1
+    assert tally_objects(fm.segment(model, scene.pixels).labels, scene.truth) == (count,) * 3
+
+
+def plus(markers, point, label):
+    return fm.Markers.from_points([*markers.points, point], [*markers.labels, label])
+
+
+@pytest.fixture(scope="module")
+def model():
+    return learn(cells())
+
+
+@pytest.mark.parametrize(
+    "style",
+    [
+        {"radius": 5, "side": 7, "count": 40},
+        {"radius": 225, "side": 1, "count": 1},
+        {"radius": 14, "shape": lobed},
+        {"radius": 14, "shape": rod},
+        {"radius": 16, "shape": crescent},
+    ],
+    ids=["10 pixels", "450 pixels", "lobed", "rods", "crescents"],
+)
+def test_size_and_shape_come_from_the_markers(style):
+    assert_finds(learn(cells(0, **style)), cells(1, **style))
+
+
+def test_the_cluster_encoder():
+    assert_finds(learn(cells(), encoder="cluster"), cells(1))
+
+
+def test_a_diameter_overrides_the_markers():
+    pairs = cells(pairs=True)
+    assert fm.segment(learn(pairs, object_diameter=18), pairs.pixels).count == 24
+    assert fm.segment(learn(pairs, object_diameter=28), pairs.pixels).count == 12
+
+
+def test_touching_objects_are_split(model):
+    assert_finds(model, cells(1, pairs=True))
+
+
+def test_touching_objects_are_split_when_some_clicks_are_on_them():
+    pairs, singles = cells(pairs=True), cells(1)
+    model = fm.learn([(scene.pixels, scene.markers(3)) for scene in (pairs, singles)])
+    assert_finds(model, cells(2, pairs=True))
+
+
+def test_a_pale_centre_is_part_of_its_cell(model):
+    truth = cells(1).truth
+    hollow = Scene(photograph((truth > 0) & (ndimage.distance_transform_edt(truth) < 6)), truth)
+    assert_finds(model, hollow)
+    assert tally_pixels(fm.segment(model, hollow.pixels).labels, truth).recall > 0.9
+
+
+@pytest.mark.parametrize(
+    "pixels",
+    [
+        cells(count=0).pixels,
+        cells(count=0).pixels * 40.0,
+        np.zeros((64, 64)),
+        np.full((1, 1), 7),
+        np.ones((2, 90)),
+    ],
+)
+def test_an_empty_field_counts_nothing(model, pixels):
+    result = fm.segment(model, pixels)
+    assert (result.count, result.labels.shape, result.saliency.shape) == (
+        0,
+        pixels.shape,
+        pixels.shape,
+    )
+    assert fm.measure(result, fm.Image(pixels)).empty
+
+
+def test_gain_offset_and_bit_depth_give_the_same_objects(model):
+    pixels = cells(1).pixels
+    expected = fm.segment(model, pixels).labels
+    for other in (pixels * 16, pixels + 5000, pixels / 65535, np.dstack([pixels] * 3)):
+        assert np.mean(fm.segment(model, other).labels == expected) > 0.9995
+
+
+def test_uneven_light(model):
+    light = np.linspace(0.5, 1.3, cells().truth.shape[1])
+    assert_finds(model, cells(1)._replace(pixels=cells(1).pixels * light))
+    bright = stained(cells(1), [PURPLE])
+    dimmed = bright._replace(pixels=bright.pixels * light[:, None])
+    assert_finds(learn(stained(cells(), [PURPLE])), dimmed)
+
+
+def test_a_glaring_object_hides_no_other(model):
+    scene = cells(1, count=4)
+    assert_finds(model, scene._replace(pixels=scene.pixels * np.where(scene.truth == 2, 20, 1)))
+
+
+def test_objects_at_the_frame_are_kept_and_flagged(model):
+    scene = cells(1, count=16)
+    image = fm.Image(scene.pixels[18:])
+    table = fm.measure(fm.segment(model, image), image)
+    assert (len(table), table["at_frame"].sum()) == (16, 4)
+    assert table["score"].between(0.5, 1).all()
+
+
+def test_a_background_click_removes_an_object_just_like_the_marked_ones():
+    scene = cells()
+    point = scene.centres()[8]
+    model = learn(scene, plus(scene.markers(), point, "background"))
+    labels = fm.segment(model, scene.pixels).labels
+    assert labels[point] == 0
+    assert all(labels[centre] for centre in scene.centres()[:4])
+    assert fm.segment(model, cells(1).pixels).count >= 10
+
+
+def test_a_click_adds_a_missed_object_and_teaches_the_model():
+    train, test = (stained(cells(seed), [PURPLE] * 5 + [(0.0, -0.1, 0.15)]) for seed in (0, 1))
+    assert fm.segment(learn(train), test.pixels).count == 10
+    taught = learn(train, plus(train.markers(), train.centres()[5], "cell"))
+    assert_finds(taught, train)
+    assert_finds(taught, test)
+
+
+def test_a_background_click_teaches_the_model():
+    train, test = (stained(cells(seed), [PURPLE] * 5 + [(0.3, 0.55, 0.4)]) for seed in (0, 1))
+    assert fm.segment(learn(train), test.pixels).count == 12
+    taught = learn(train, plus(train.markers(), train.centres()[5], "background"))
+    assert fm.segment(taught, test.pixels).count == 10
+
+
+def test_a_click_on_nothing_still_adds_an_object_there_alone():
+    scene = cells()
+    model = learn(scene, plus(scene.markers(), (40, 40), "cell"))
+    assert fm.segment(model, scene.pixels).labels[40, 40]
+    assert fm.segment(model, cells(1).pixels).count == 12
+
+
+@pytest.mark.parametrize("encoder", ["bofp", "cluster"])
+def test_many_markers_do_not_grow_the_network(encoder):
+    scene = cells(count=100, side=10, radius=6)
+    few, many = (learn(scene, scene.markers(count), encoder=encoder) for count in (8, 100))
+    assert many.parameters == few.parameters
+
+
+def test_strokes():
+    scene = cells()
+    painted = np.zeros_like(scene.truth)
+    painted[39:42], painted[:, 80] = 2, 2
+    for y, x in scene.centres()[:3]:
+        painted[y - 1 : y + 2, x - 5 : x + 5] = 1
+    assert_finds(learn(scene, fm.Markers.from_label_image(painted)), cells(1))
+
+
+def test_classes_side_by_side():
+    train, test = (stained(cells(seed), [PURPLE, PURPLE, ORANGE]) for seed in (0, 1))
+    markers = train.markers(6)
+    labels = ["a", "a", "b", "a", "a", "b", *markers.labels[6:]]
+    result = fm.segment(learn(train, fm.Markers.from_points(markers.points, labels)), test.pixels)
+    assert result.counts == {"a": 8, "b": 4}
+    assert result.class_map[test.centres()[2]] == 2
+
+
+def test_a_lobed_nucleus_and_its_cytoplasm_are_two_objects():
+    def field(seed):
+        scene = cells(seed, count=3, side=2, radius=36)
+        parts = (scene.truth > 0).astype(int)
+        for y, x in scene.centres():
+            parts[draw.disk((y, x - 10), 9)] = parts[draw.disk((y, x + 10), 9)] = 2
+        return stained(Scene(None, parts), [(0.1, 0.2, 0.1), (0.6, 0.8, 0.4)]), scene
+
+    (train, wholes), (test, _) = field(0), field(1)
+    points = [np.add(centre, step) for centre in wholes.centres() for step in ((0, 10), (20, 0))]
+    markers = fm.Markers.from_points(
+        [*points, *wholes.markers(0).points], ["nucleus", "cytoplasm"] * 3 + ["background"] * 8
+    )
+    result = fm.segment(learn(train, markers), test.pixels)
+    assert result.counts == {"cytoplasm": 3, "nucleus": 3}
+    assert tally_pixels(result.class_map == 2, test.truth == 2).f1 > 0.85
+
+
+@pytest.mark.parametrize(
+    ("name", "tally", "least"),
+    [
+        ("schisto", tally_objects, 0.8),
+        ("nuclei", tally_objects, 0.9),
+        ("blood", tally_pixels, 0.9),
+        ("leukocytes", tally_pixels, 0.85),
+        ("histology", tally_objects, 0.5),
+    ],
+)
+def test_real_images(data, name, tally, least):
+    train = data / name / "train"
+    marked = read_marked(train / "images", data / name / "markers/a")
+    model = fm.learn(list(marked.values()))
+    fields = [
+        pair
+        for stem, pair in read_masked(train / "images", train / "masks").items()
+        if stem not in marked
+    ]
+    found = [tally(fm.segment(model, image).labels, mask) for image, mask in fields[:12]]
+    assert Tally.pooled(found).f1 > least

@@ -1,0 +1,34 @@
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import napari_flim_mbnet
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_packaged_manifest_is_a_copy_of_the_top_level_one():
+    packaged = files("napari_flim_mbnet") / "napari.yaml"
+    assert packaged.read_text("utf-8") == (ROOT / "napari.yaml").read_text("utf-8")
+
+
+def test_every_public_name_is_documented():
+    manual = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
+    for name in napari_flim_mbnet.__all__:
+        assert hasattr(napari_flim_mbnet, name)
+        assert f"`{name}" in manual
+
+
+def test_help_and_discovery_load_nothing_heavy():
+    script = """
+import contextlib, sys, npe2
+from napari_flim_mbnet.cli import main
+assert npe2.PluginManifest.from_distribution("napari-flim-mbnet").contributions.widgets
+with contextlib.suppress(SystemExit):
+    main(["train", "flim", "--help"])
+sys.exit(", ".join({"torch", "numba", "napari", "qtpy", "sklearn"} & set(sys.modules)) or 0)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "--kernels-per-marker" in done.stdout
