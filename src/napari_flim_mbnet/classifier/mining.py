@@ -62,7 +62,7 @@ def _false_finds(
     if len(ground.objects):
         # What is as convincing as the boxed objects is more likely an object that has no box.
         known = detector.look(pyramid, rng.permutation(ground.objects)[:32]).scores
-        false &= finds.scores < max(np.quantile(known, 0.25), 0.5)
+        false &= finds.scores < max(known.min(), 0.3)
     return finds.boxes[false]
 
 
