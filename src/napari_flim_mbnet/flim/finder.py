@@ -8,8 +8,7 @@ from pydantic import Field
 from scipy import ndimage
 from scipy.special import expit
 
-from napari_flim_mbnet.exposure import Exposure
-from napari_flim_mbnet.flim.inputs import level
+from napari_flim_mbnet.flim.inputs import Inputs
 from napari_flim_mbnet.flim.learned_decoder import LearnedDecoder
 from napari_flim_mbnet.flim.outlining import redraw
 from napari_flim_mbnet.flim.verdicts import Verdict, obey
@@ -33,9 +32,7 @@ class Objects(NamedTuple):
 
 
 class Finder(Stored):
-    factor: int = Field(ge=1, le=1000)
-    """Image pixels per working pixel."""
-    exposure: Exposure
+    inputs: Inputs
     decoder: LearnedDecoder
     priors: tuple[Prior, ...] = Field(min_length=1)
     verdicts: tuple[Verdict, ...] = ()
@@ -50,7 +47,7 @@ class Finder(Stored):
         class_names: tuple[str, ...],
     ) -> Segmentation:
         """The objects of raw (C, H, W) planes. `network` turns a levelled image into logits."""
-        levelled, fine = level(planes, self.exposure, self.factor)
+        levelled, fine = self.inputs.level(planes)
         logits = network(levelled)
         proposals = [propose(levelled, logits, prior) for prior in self.priors]
         candidates = select(proposals, self.priors, logits.shape[1:])
@@ -61,21 +58,23 @@ class Finder(Stored):
         labels, classes, scores = keep_objects(labels, present), classes[present], scores[present]
         odds = -log_odds(logits, [0])
         radii = np.array([self._prior_of(label).radius for label in classes])
-        labels = redraw(labels, odds, radii, fine, self.factor)
+        labels = redraw(labels, odds, radii, fine, self.inputs.factor)
         if any(len(prior.labels) > 1 for prior in self.priors):
             labels, classes, wholes = self._divide(labels, classes, logits)
             scores = scores[wholes]
         chances = expit(candidates.margins / _MARGIN_UNIT)
         doubt = float(np.sum(4 * chances * (1 - chances)) / (np.sum(1 - (1 - chances) ** 4) + 1))
         return Segmentation(
-            labels, classes - 1, scores, class_names, expit(odds), self.factor, doubt
+            labels, classes - 1, scores, class_names, expit(odds), self.inputs.factor, doubt
         )
 
     def _divide(
         self, labels: np.ndarray, classes: np.ndarray, logits: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Make each part of an object an object. Returns labels, classes and each one's whole."""
-        fine = enlarge(ndimage.gaussian_filter(logits, (0, 0.5, 0.5)), self.factor, labels.shape)
+        fine = enlarge(
+            ndimage.gaussian_filter(logits, (0, 0.5, 0.5)), self.inputs.factor, labels.shape
+        )
         divided = np.zeros_like(labels)
         found: list[tuple[int, int]] = []
         for whole, box in enumerate(ndimage.find_objects(labels)):

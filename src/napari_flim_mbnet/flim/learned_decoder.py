@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from torch.nn import functional
 
@@ -18,8 +19,9 @@ from napari_flim_mbnet.flim.inputs import compress
 from napari_flim_mbnet.settings.flim import FlimSettings
 from napari_flim_mbnet.stored import Array, Stored
 
+_LINEAR_SHARE = 0.5
 _HIDDEN = 12
-_DECAY = 0.02
+_DECAY = 0.007
 _STEPS = 40
 
 
@@ -52,6 +54,12 @@ def sample(
     return torch.cat(columns, dim=1).numpy()
 
 
+def plain_columns(pyramid: Sequence[torch.Tensor], channels: int) -> np.ndarray:
+    """Which of `sample`'s features are the image's own colours, in the two finest blocks."""
+    ends = np.cumsum([level.shape[1] for level in pyramid])
+    return np.isin(np.arange(ends[-1]), ends[:2, None] + np.arange(-channels, -1))
+
+
 class LearnedDecoder(Stored):
     hidden_weights: Array
     hidden_biases: Array
@@ -60,23 +68,38 @@ class LearnedDecoder(Stored):
 
     @classmethod
     def fit(
-        cls, samples: np.ndarray, labels: np.ndarray, weights: np.ndarray, seed: int
+        cls,
+        samples: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        plain: np.ndarray,
+        seed: int,
     ) -> "LearnedDecoder":
-        """Fit to (N, features) samples, whose labels run from 0 without a gap."""
+        """Fit to (N, features) samples, whose labels run from 0 without a gap.
+
+        The result blends a network on all features with a linear model on the `plain` ones, which
+        cannot fit the texture of a few images and so steadies it.
+        """
         mean, deviation = samples.mean(axis=0), samples.std(axis=0) + np.float32(0.02)
+        scaled, weights = (samples - mean) / deviation, weights / weights.sum()
         network = MLPClassifier(
             (_HIDDEN,), solver="lbfgs", alpha=_DECAY, max_iter=_STEPS, random_state=seed
         )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # it is meant to stop early
-            network.fit((samples - mean) / deviation, labels, weights / weights.sum())
-        hidden = network.coefs_[0].T / deviation
-        output, biases = network.coefs_[1].T, network.intercepts_[1]
+            network.fit(scaled, labels, weights)
+        linear = LogisticRegression(C=100).fit(scaled * plain, labels, weights)
+        # The linear part is hidden units too: each logit is ReLU(x) - ReLU(-x).
+        hidden = np.concatenate([network.coefs_[0].T, linear.coef_, -linear.coef_]) / deviation
+        offsets = np.concatenate([network.intercepts_[0], linear.intercept_, -linear.intercept_])
+        passing = _LINEAR_SHARE * np.eye(len(linear.coef_))
+        output = np.hstack([(1 - _LINEAR_SHARE) * network.coefs_[1].T, passing, -passing])
+        biases = (1 - _LINEAR_SHARE) * network.intercepts_[1]
         if len(output) == 1:  # two labels share one logit
             output, biases = np.concatenate([0 * output, output]), np.append(0, biases)
         return cls(
             hidden_weights=hidden.astype(np.float32),
-            hidden_biases=(network.intercepts_[0] - hidden @ mean).astype(np.float32),
+            hidden_biases=(offsets - hidden @ mean).astype(np.float32),
             output_weights=output.astype(np.float32),
             output_biases=biases.astype(np.float32),
         )

@@ -5,19 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.exposure import Exposure
 from napari_flim_mbnet.flim.delineation import scale_lab, to_lab
 from napari_flim_mbnet.flim.encoder import learn_encoder
 from napari_flim_mbnet.flim.examples import Examples, Source, group_parts, label_pixels
 from napari_flim_mbnet.flim.finder import Finder
-from napari_flim_mbnet.flim.growing import Click, Grown, grow, polarity
-from napari_flim_mbnet.flim.inputs import compress, level
+from napari_flim_mbnet.flim.growing import Click, Grown, grow
+from napari_flim_mbnet.flim.inputs import Inputs, compress
 from napari_flim_mbnet.flim.model import FlimModel
 from napari_flim_mbnet.flim.patches import Marker
 from napari_flim_mbnet.flim.teaching import Lesson
 from napari_flim_mbnet.objects.prior import Prior
 from napari_flim_mbnet.progress import Progress, silent
-from napari_flim_mbnet.scaling import shrink
 from napari_flim_mbnet.settings.flim import FlimSettings
 
 _WORKING_DIAMETER = 24  # pixels across an object, or across a part of one, on the working grid
@@ -55,8 +53,8 @@ def learn_flim(
     factor = max(round(2 * finest / _WORKING_DIAMETER), 1)
 
     progress(1, 3, "Learning kernels")
-    exposure = Exposure.learn([shrink(image, factor) for image in images], polarity(images, clicks))
-    levelled = [level(image, exposure, factor).coarse for image in images]
+    inputs = Inputs.learn(images, clicks, factor)
+    levelled = [inputs.level(image).coarse for image in images]
     markers = [m._replace(pixels=np.unique(m.pixels // factor, axis=0)) for m in markers]
     clicks = [click._replace(point=click.point // factor) for click in clicks]
     wholes = [_shrunk(g, factor) for g in grown if any(g.click.label == k[0] for k in kinds)]
@@ -69,9 +67,7 @@ def learn_flim(
     decoder, priors, verdicts = Lesson(levelled, examples, clicks, wholes, blocks, settings).teach(
         priors
     )
-    finder = Finder(
-        factor=factor, exposure=exposure, decoder=decoder, priors=tuple(priors), verdicts=verdicts
-    )
+    finder = Finder(inputs=inputs, decoder=decoder, priors=tuple(priors), verdicts=verdicts)
     return FlimModel(settings=settings, class_names=class_names, blocks=blocks, finder=finder)
 
 

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from napari_flim_mbnet.flim.delineation import delineate, scale_lab, to_lab
 from napari_flim_mbnet.flim.encoder import Block, activations, pool
 from napari_flim_mbnet.flim.finder import Finder
-from napari_flim_mbnet.flim.inputs import compress, level
+from napari_flim_mbnet.flim.inputs import compress
 from napari_flim_mbnet.flim.learned_decoder import feature_pyramid
 from napari_flim_mbnet.flim.mean_decoder import decode_mean
 from napari_flim_mbnet.objects.segmentation import Segmentation, object_means
@@ -52,7 +52,7 @@ class FlimModel(Stored):
     def block_saliencies(self, planes: np.ndarray) -> Iterator[np.ndarray]:
         """The mean-based decoder's (H, W) saliency after each block, for raw (C, H, W) planes."""
         if self.finder:
-            image = compress(level(planes, self.finder.exposure, self.finder.factor).coarse)
+            image = compress(self.finder.inputs.level(planes).coarse)
         else:
             image = scale_lab(to_lab(planes))
         for index, active in enumerate(activations(self.blocks, image, self.settings)):

@@ -10,7 +10,12 @@ from napari_flim_mbnet.flim.encoder import Block
 from napari_flim_mbnet.flim.examples import Examples, Source
 from napari_flim_mbnet.flim.finder import accept
 from napari_flim_mbnet.flim.growing import Click, Grown
-from napari_flim_mbnet.flim.learned_decoder import LearnedDecoder, feature_pyramid, sample
+from napari_flim_mbnet.flim.learned_decoder import (
+    LearnedDecoder,
+    feature_pyramid,
+    plain_columns,
+    sample,
+)
 from napari_flim_mbnet.flim.verdicts import Verdict, well_inside
 from napari_flim_mbnet.objects.contours import Contours, rasterise
 from napari_flim_mbnet.objects.detection import log_odds, propose, select
@@ -21,7 +26,7 @@ from napari_flim_mbnet.settings.flim import FlimSettings
 
 _SHARES = np.array([0, 1, 0.7, 0.5, 0.3])  # of the decoder's loss, by `Source`
 _SAMPLES = 400  # pixels per source and exposure, over all images
-_GAINS = (1, 1.35, 0.74)
+_GAINS = (1, 1.45, 0.69)
 
 
 class Lesson:
@@ -102,7 +107,11 @@ class Lesson:
         source = np.concatenate(sources)
         weights = _SHARES[source] / np.bincount(source)[source]
         return LearnedDecoder.fit(
-            np.concatenate(samples), np.concatenate(labels), weights, self.settings.seed
+            np.concatenate(samples),
+            np.concatenate(labels),
+            weights,
+            plain_columns(self.pyramids[0][0], len(self.images[0])),
+            self.settings.seed,
         )
 
     def _fit_prior(

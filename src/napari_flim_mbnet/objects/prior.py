@@ -11,7 +11,7 @@ from napari_flim_mbnet.stored import Stored
 _USUAL_SPREAD = np.array([0.2, 0.3])
 _USUAL_WEIGHT = 2
 _CLOSE = 0.25  # the merit that an object like the marked ones may lack
-_LOWEST_CUT = 0.1
+_DOUBTFUL = 0.1  # the merit from which an outline may be taken for an object
 
 
 class Prior(Stored):
@@ -61,9 +61,9 @@ class Prior(Stored):
         look-alikes, as with eggs in debris, it stays close to the marked objects.
         """
         high = np.median(marked) - _CLOSE
-        low = min(_LOWEST_CUT, high)
-        sure, doubtful = np.sum(seen > high), np.sum((seen > low) & (seen <= high))
-        cut = high - (high - low) * sure / (sure + 3 * doubtful + 10)
+        sure, doubtful = np.sum(seen > high), np.sum((seen > _DOUBTFUL) & (seen <= high))
+        trust = sure / (sure + 3 * doubtful + 10)
+        cut = high - max(high - _DOUBTFUL, 0) * trust - 0.45 * trust**3
         # The user's verdicts move it: each one on the wrong side is worth a shift of 0.15.
         shifted = cut + np.linspace(-0.5, 0.5, 101)
         wrong = (marked[:, None] < shifted + 0.02).sum(0) + (refused[:, None] > shifted - 0.02).sum(
