@@ -52,13 +52,15 @@ class Finder(Stored):
         proposals = [propose(levelled, logits, prior) for prior in self.priors]
         candidates = select(proposals, self.priors, logits.shape[1:])
         labels, classes, scores = accept(candidates, logits, self.priors)
+        found = labels > 0
         classes = obey(self.verdicts, levelled, labels, classes)
         scores = np.pad(scores, (0, len(classes) - len(scores)), constant_values=1)
         present = np.bincount(labels.ravel(), minlength=len(classes) + 1)[1:] > 0
         labels, classes, scores = keep_objects(labels, present), classes[present], scores[present]
         odds = -log_odds(logits, [0])
+        sure_odds = np.where((labels > 0) & ~found, np.inf, odds)  # of what the user added
         radii = np.array([self._prior_of(label).radius for label in classes])
-        labels = redraw(labels, odds, radii, fine, self.inputs.factor)
+        labels = redraw(labels, sure_odds, radii, fine, self.inputs.factor)
         if any(len(prior.labels) > 1 for prior in self.priors):
             labels, classes, wholes = self._divide(labels, classes, logits)
             scores = scores[wholes]
