@@ -32,3 +32,11 @@ sys.exit(", ".join({"torch", "numba", "napari", "qtpy", "sklearn"} & set(sys.mod
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert "--kernels-per-marker" in done.stdout
+
+
+def test_the_python_pages_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = (ROOT / "docs/python.md").read_text("utf-8").split("```")[1].removeprefix("python")
+    names = {}
+    exec(example, names)
+    assert napari_flim_mbnet.read_image("labels.tif").data.max() == names["result"].count > 100

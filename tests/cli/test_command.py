@@ -159,15 +159,10 @@ def test_search(command):
     assert float(best[-1]) >= float(other[-1])
     assert fm.load_model("m.model").settings.blocks == int(best[header.index("blocks")])
 
-    nine = cells(1, count=9).markers(9)
-    wrong = fm.Markers.from_points(nine.points, ["background"] * 9 + ["cell"] * 8)
-    write_markers(wrong, "markers/b.csv")
-    tifffile.imwrite("images/c.tif", cells(2).pixels)
-    tifffile.imwrite("masks/c.tif", cells(2).truth)
+    write_markers(cells(1, count=9).markers(), "markers/b.csv")
     trials = command(f"search images {common} --seed 1").splitlines()[1:3]
-    (first, before, first_kept), (second, after, second_kept) = map(str.split, trials)
-    assert (first, first_kept, second) == ("a", "True", "b")
-    assert second_kept == str(float(after) > float(before))
+    # Nothing can beat the first image's perfect score on the empty field.
+    assert [line.split() for line in trials] == [["a", "1.0", "True"], ["b", "1.0", "False"]]
 
 
 def test_mbnet_from_a_teacher_then_from_masks_then_to_onnx(command):

@@ -50,7 +50,7 @@ def test_equals_the_plain_statement(data, channels, height, width, contrast):
 
 
 def test_agrees_with_pyift():
-    reference = pytest.importorskip("pyift.shortestpath", reason="pyift is installed on Linux only")
+    reference = pytest.importorskip("pyift.shortestpath", reason="pyift comes with the extra dev")
     scene = stained(cells(radius=16, side=2, count=3), [(0.3, 0.6, 0.2), (0.1, 0.2, 0.1)])
     inside = scene.truth > 0
     seeds = ndimage.binary_erosion(inside, iterations=6) + 2 * ~ndimage.binary_dilation(
