@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_flim_mbnet.errors import InputError
 
-MOST_PIXELS = 150_000_000
+MOST_PIXELS = 80_000_000
 """The largest image plane. It is worked in memory, whole."""
 
 

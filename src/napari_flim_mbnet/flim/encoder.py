@@ -6,10 +6,13 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.flim.kernels import bofp_bank, cluster_bank, feature_points
 from napari_flim_mbnet.flim.patches import Marker
 from napari_flim_mbnet.settings.flim import FlimSettings
 from napari_flim_mbnet.stored import Array, Stored
+
+_MOST_ACTIVATIONS = 400_000_000  # of one block; a few such arrays fill a laptop's memory
 
 
 class Block(Stored):
@@ -21,6 +24,12 @@ class Block(Stored):
 
     def activate(self, features: torch.Tensor, settings: FlimSettings) -> torch.Tensor:
         """Convolve (1, C, H, W) features and apply ReLU."""
+        most = _MOST_ACTIVATIONS // len(self.biases)
+        if features[0, 0].numel() > most:
+            raise InputError(
+                f"The image has {features[0, 0].numel():,} pixels at the network's scale, but at "
+                f"most {most:,} fit in memory. Crop it into parts."
+            )
         reach = settings.kernel_size // 2 * settings.dilation
         padded = functional.pad(features, [reach] * 4, "replicate")
         padded = padded.contiguous(memory_format=torch.channels_last)

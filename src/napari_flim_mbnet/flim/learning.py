@@ -45,7 +45,7 @@ def learn_flim(
         if not any(g.click.label == label for g in grown):
             raise InputError(
                 f"No outline was found around the {name!r} markers. Put them inside objects, "
-                "and the background markers outside."
+                "and the background markers outside, and check any object diameter."
             )
     kinds = group_parts(grown, clicks)
     radii = [np.median([g.radius for g in grown if g.click.label == kind[0]]) for kind in kinds]
