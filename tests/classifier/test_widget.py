@@ -3,7 +3,7 @@ import pytest
 from classifier.specimens import field
 from napari.utils.shortcuts import default_shortcuts
 
-from napari_flim_mbnet import read_labelled, save_model, write_labels
+from napari_flim_mbnet import read_labelled, save_model, segment, write_labels
 from napari_flim_mbnet.widgets import classifier
 from napari_flim_mbnet.widgets.gallery import KEYS
 
@@ -96,3 +96,11 @@ def test_a_verdict_never_overwrites_an_edit(panel, qtbot):
     qtbot.waitUntil(lambda: not panel.worker.busy, timeout=120_000)
     assert counted(panel.viewer) == {7}
     assert len(panel.gallery.review.verdicts) == 1
+
+
+def test_a_search_gives_the_objects_and_scores_of_a_run(panel, qtbot, model):
+    panel.model = model
+    press(qtbot, panel.apply_button)
+    layer, expected = panel.viewer.layers["slide segmentation"], segment(model, field(30)[0])
+    assert np.array_equal(layer.data, expected.labels)
+    assert np.allclose(layer.features["score"], expected.scores, atol=1e-4)

@@ -92,6 +92,8 @@ class ClassifierWidget(Panel):
             row(QLabel("class"), self.class_name, self.assign_button),
         )
         self.section("3. Learn", row(self.train_button, self.undo_button), using, files, self.form)
+        # A status that grew or shrank would move the buttons between two verdicts.
+        self.status.setMinimumHeight(4 * self.status.fontMetrics().lineSpacing())
         self.worker.busy_changed.connect(self._show_busy)
         self.refreshed.connect(self._follow_image)
         self.say("Count an image with FLIM or MBnet, and press Review. Or load a classifier.")
@@ -123,7 +125,7 @@ class ClassifierWidget(Panel):
             raise InputError(f"{image.name} has no objects yet. Count it, or choose its labels.")
         else:
             found = objects_in(self.viewer, source, image)
-        self._start_review(image, lambda _: found, note, style)
+        self._start_review(image, lambda _: found, self.model, note, style)
 
     def apply(self) -> None:
         from napari_flim_mbnet.workflows.segment import as_classifier, planes_for
@@ -138,15 +140,16 @@ class ClassifierWidget(Panel):
         self,
         layer: layers.Image,
         find: Callable[[Progress], "Segmentation"],
+        checker: "ClassifierModel | None" = None,
         note: str = "",
         style: str = "",
     ) -> None:
-        image, model, folder = to_image(layer), self.model, verdict_folder()
+        image, folder = to_image(layer), verdict_folder()
 
         def job(progress: Progress) -> "Review":
             from napari_flim_mbnet.workflows.review import Review
 
-            return Review(image, find(progress), folder, model, progress)
+            return Review(image, find(progress), folder, checker, progress)
 
         def done(review: "Review") -> None:
             if layer not in self.viewer.layers:
