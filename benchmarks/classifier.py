@@ -28,6 +28,7 @@ from sklearn.preprocessing import StandardScaler
 from napari_flim_mbnet import (
     ClassifierModel,
     ClassifierSettings,
+    FlimSettings,
     Labelled,
     label_boxes,
     learn,
@@ -185,7 +186,7 @@ def judged(field: Field, labels: np.ndarray) -> Labelled:
 
 def schisto(options: argparse.Namespace, settings: ClassifierSettings) -> None:
     for markers in options.markers:
-        flim = learn(marked("schisto", markers))
+        flim = learn(marked("schisto", markers), FlimSettings.preset(options.flim))
         found = [
             (f, segment(flim, f.image).labels)
             for f in fields("schisto", "train")
@@ -227,6 +228,7 @@ def main() -> None:
     parser.add_argument("--shifts", type=int, default=5, help="shifted copies of the test fields")
     parser.add_argument("--parts", type=int, default=1)
     parser.add_argument("--markers", default="abc")
+    parser.add_argument("--flim", default="default", help="the preset of the FLIM that is checked")
     options = parser.parse_args()
     torch.set_num_threads(1)
     overrides = dict(pair.split("=") for pair in options.set)
