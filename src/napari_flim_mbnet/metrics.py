@@ -58,7 +58,13 @@ def tally_pixels(found: np.ndarray, truth: np.ndarray) -> Tally:
 
 
 def tally_objects(found: np.ndarray, truth: np.ndarray) -> Tally:
-    """Compare two label images. Objects match at an IoU over 0.5, which makes matches unique."""
+    """Compare the objects of two label images."""
+    counts = (len(np.unique(labels[labels > 0])) for labels in (found, truth))
+    return Tally(len(matched_objects(found, truth)), *counts)
+
+
+def matched_objects(found: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """The found IDs that overlap a true object by an IoU over 0.5, which makes matches unique."""
     found_ids, found_areas = np.unique(found[found > 0], return_counts=True)
     true_ids, true_areas = np.unique(truth[truth > 0], return_counts=True)
     both = (found > 0) & (truth > 0)
@@ -66,7 +72,7 @@ def tally_objects(found: np.ndarray, truth: np.ndarray) -> Tally:
     pairs = np.searchsorted(found_ids, found[both]) * width + np.searchsorted(true_ids, truth[both])
     pairs, shared = np.unique(pairs, return_counts=True)
     union = found_areas[pairs // width] + true_areas[pairs % width] - shared
-    return Tally(int(np.sum(2 * shared > union)), len(found_ids), len(true_ids))
+    return found_ids[pairs // width][2 * shared > union]
 
 
 def count_error(objects: list[Tally]) -> float:

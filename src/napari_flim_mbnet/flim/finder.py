@@ -13,6 +13,7 @@ from napari_flim_mbnet.flim.learned_decoder import LearnedDecoder
 from napari_flim_mbnet.flim.outlining import redraw
 from napari_flim_mbnet.flim.verdicts import Verdict, obey
 from napari_flim_mbnet.objects.detection import Candidates, log_odds, propose, select
+from napari_flim_mbnet.objects.parts import divide
 from napari_flim_mbnet.objects.prior import Prior
 from napari_flim_mbnet.objects.segmentation import Segmentation, keep_objects
 from napari_flim_mbnet.objects.winding import join_pieces
@@ -20,7 +21,6 @@ from napari_flim_mbnet.scaling import enlarge
 from napari_flim_mbnet.stored import Stored
 
 _MARGIN_UNIT = 0.1  # the margin that makes a score's odds e to 1
-_LEAST_PART = 0.02  # of an object; a smaller region of another class is noise
 
 
 class Objects(NamedTuple):
@@ -62,32 +62,16 @@ class Finder(Stored):
         radii = np.array([self._prior_of(label).radius for label in classes])
         labels = redraw(labels, sure_odds, radii, fine, self.inputs.factor)
         if any(len(prior.labels) > 1 for prior in self.priors):
-            labels, classes, wholes = self._divide(labels, classes, logits)
+            parts = [self._prior_of(label).labels for label in classes]
+            smooth = ndimage.gaussian_filter(levelled[:-1], (0, 0.5, 0.5))
+            maps = (enlarge(m, self.inputs.factor, labels.shape) for m in (logits, smooth))
+            labels, classes, wholes = divide(labels, parts, *maps)
             scores = scores[wholes]
         chances = expit(candidates.margins / _MARGIN_UNIT)
         doubt = float(np.sum(4 * chances * (1 - chances)) / (np.sum(1 - (1 - chances) ** 4) + 1))
         return Segmentation(
             labels, classes - 1, scores, class_names, expit(odds), self.inputs.factor, doubt
         )
-
-    def _divide(
-        self, labels: np.ndarray, classes: np.ndarray, logits: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Make each part of an object an object. Returns labels, classes and each one's whole."""
-        fine = enlarge(
-            ndimage.gaussian_filter(logits, (0, 0.5, 0.5)), self.inputs.factor, labels.shape
-        )
-        divided = np.zeros_like(labels)
-        found: list[tuple[int, int]] = []
-        for whole, box in enumerate(ndimage.find_objects(labels)):
-            inside = labels[box] == whole + 1
-            parts = np.array(self._prior_of(classes[whole]).labels)
-            votes = fine[:, *box][:, inside][parts]
-            large = np.bincount(votes.argmax(0), minlength=len(parts)) >= _LEAST_PART * inside.sum()
-            divided[box][inside] = len(found) + 1 + votes[large].argmax(0)
-            found += [(part, whole) for part in parts[large]]
-        part_classes, wholes = np.array(found, int).reshape(-1, 2).T
-        return divided, part_classes, wholes
 
 
 def accept(candidates: Candidates, logits: np.ndarray, priors: Sequence[Prior]) -> Objects:

@@ -36,4 +36,7 @@ def redraw(
 
     sureness = enlarge(sureness[None], factor, shape)[0]
     seeds = np.where((sureness > _INSIDE) | blocks(cores), 1, 2 * (sureness < -_OUTSIDE))
-    return blocks(owners) * (dynamic_trees(image * _LEVELS, seeds) == 1)
+    grown = dynamic_trees(image * _LEVELS, seeds) == 1
+    # A majority vote takes off the spurs that noise lets the trees grow.
+    smooth = ndimage.uniform_filter(grown.astype(np.float32), 2 * factor - 1) > 0.5
+    return blocks(owners) * (smooth | blocks(cores))

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 from scipy.special import expit
 
+from napari_flim_mbnet.metrics import matched_objects
 from napari_flim_mbnet.objects.segmentation import (
     at_frame,
     keep_objects,
@@ -61,7 +62,8 @@ class Cuts(Stored):
             for (i, level), (j, neck) in product(enumerate(_LEVELS), enumerate(_NECKS)):
                 labels, measures = _candidates(logits, diameter, level, neck)
                 kept = (measures >= least).all(axis=-1) & (object_means(labels, known) > 0.5)
-                matched = _matched(labels * known, truth * known, len(measures))
+                matches = matched_objects(labels * known, truth * known)
+                matched = np.isin(np.arange(1, len(measures) + 1), matches)
                 hits[i, j] += (kept & matched).sum(-1)
                 total[i, j] += kept.sum(-1) + true
                 miscount[i, j] += np.abs(kept.sum(-1) - true)
@@ -82,12 +84,3 @@ def _candidates(
     areas = object_areas(labels) / typical_area
     measures = (areas, np.where(at_frame(labels), areas, np.inf), object_means(labels, saliency))
     return labels, np.stack(measures, axis=1)
-
-
-def _matched(found: np.ndarray, truth: np.ndarray, count: int) -> np.ndarray:
-    """(count,) whether each found object overlaps a true one by an IoU over 0.5."""
-    both, width = (found > 0) & (truth > 0), int(truth.max()) + 1
-    pairs, shared = np.unique(found[both] * np.int64(width) + truth[both], return_counts=True)
-    ours, theirs = np.divmod(pairs, width)
-    union = object_areas(found)[ours - 1] + object_areas(truth)[theirs - 1] - shared
-    return np.isin(np.arange(1, count + 1), ours[2 * shared > union])
