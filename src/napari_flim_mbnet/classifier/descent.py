@@ -9,10 +9,10 @@ from torch.nn import functional
 from napari_flim_mbnet.classifier.augmentations import Rng, augment, plain
 from napari_flim_mbnet.classifier.batches import Batch, chances, draw
 from napari_flim_mbnet.classifier.examples import Examples
-from napari_flim_mbnet.classifier.muon import Muon
 from napari_flim_mbnet.classifier.network import Network
 from napari_flim_mbnet.classifier.windows import network_input
 from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.muon import Muon
 from napari_flim_mbnet.progress import Progress
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
 

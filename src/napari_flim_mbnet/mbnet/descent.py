@@ -9,12 +9,12 @@ from torch.nn import functional
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.mbnet.batches import TARGETS
 from napari_flim_mbnet.mbnet.network import Network
+from napari_flim_mbnet.muon import Muon
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 
 _WARM_UP = 0.03  # the share of the steps over which the learning rate rises
 _MOMENTUM = 0.9
 _MUON_RATE = 2  # times Adam's
-_DECAY = 0.03
 
 
 def descend(
@@ -23,15 +23,15 @@ def descend(
     """Take `steps`, on a GPU if there is one, and yield the loss of each."""
     device = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
     network.to(device)
-    momenta = {
-        layer.weight: torch.zeros_like(layer.weight).flatten(1)
+    muon = Muon(
+        layer.weight
         for layer in network.modules()
         if settings.optimiser == "muon"
         and isinstance(layer, nn.Conv2d)
         and layer.groups == 1
         and layer.weight.requires_grad
-    }
-    others = [w for w in network.parameters() if w.requires_grad and w not in momenta]
+    )
+    others = [w for w in network.parameters() if w.requires_grad and w not in muon.momenta]
     adam = torch.optim.Adam(others, rate, betas=(_MOMENTUM, 0.99), foreach=True)
     for step in range(steps):
         share = min((step + 1) / (_WARM_UP * steps), 2 * (1 - step / steps), 1)
@@ -44,8 +44,7 @@ def descend(
         network.zero_grad()
         loss.backward()
         adam.step()
-        for weight, momentum in momenta.items():
-            _muon_step(weight, momentum, _MUON_RATE * now)
+        muon.step(_MUON_RATE * now)
         yield loss.item()
     network.cpu()
 
@@ -62,20 +61,3 @@ def focal_loss(logits: Tensor, targets: Tensor, focus: float, balance: float) ->
     if focus:
         loss = loss * (truth - logits.sigmoid()).abs().clamp(min=1e-6) ** focus
     return (loss * weight).sum() / (weight.sum() * logits.shape[1]).clamp(min=1e-6)
-
-
-@torch.no_grad()
-def _muon_step(weight: Tensor, momentum: Tensor, rate: float) -> None:
-    """Step along the momentum with its singular values evened out, so that weak directions learn.
-
-    torch's own Muon takes no convolution kernels.
-    """
-    assert weight.grad is not None
-    gradient = weight.grad.flatten(1)
-    direction = gradient.lerp(momentum.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
-    direction /= direction.norm() + 1e-12
-    for _ in range(5):  # Newton-Schulz, with the quintic's usual coefficients
-        gram = direction @ direction.T
-        gram = gram.addmm(gram, gram, beta=-4.775, alpha=2.0315)
-        direction = direction.addmm(gram, direction, beta=3.4445)
-    weight.mul_(1 - rate * _DECAY).sub_(direction.view(weight.shape), alpha=rate)

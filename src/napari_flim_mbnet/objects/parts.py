@@ -15,9 +15,9 @@ def divide(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Make each part of each object an object. Returns labels, classes and each one's whole.
 
-    `parts` lists the classes that each object can hold. The (classes, H, W) `logits` say which are
-    there, and roughly where. Stains differ from cell to cell, so k-means on the object's colours
-    in the (C, H, W) `image` then settles the borders.
+    `parts` lists the classes that each object can hold. The (classes, H, W) `logits` say which
+    are there, and roughly where. Stains differ from cell to cell, so k-means on the object's own
+    colours in the (C, H, W) `image` then settles the borders.
     """
     divided = np.zeros_like(labels)
     found: list[tuple[int, int]] = []

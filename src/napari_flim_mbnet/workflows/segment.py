@@ -23,10 +23,14 @@ def segment(
     """
     image = as_image(image)
     planes = planes_for(model, image)
-    if diameter is None:
-        found = model.segment(planes)
-    else:
-        found = as_mbnet(model, "takes a diameter after training").segment(planes, diameter)
+    options = {}
+    if diameter is not None:
+        as_mbnet(model, "takes a diameter after training")
+        options["diameter"] = diameter
+    try:
+        found = model.segment(planes, **options)
+    except InputError as error:
+        raise InputError(f"{image.name}: {error}") from error
     if classifier is None:
         return found
     return as_classifier(classifier, "checks objects").verify(planes_for(classifier, image), found)
