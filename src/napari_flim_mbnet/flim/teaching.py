@@ -24,7 +24,7 @@ from napari_flim_mbnet.objects.segmentation import keep_objects
 from napari_flim_mbnet.objects.winding import are_pieces
 from napari_flim_mbnet.settings.flim import FlimSettings
 
-_SHARES = np.array([0, 1, 0.7, 0.5, 0.3])  # of the decoder's loss, by `Source`
+_SHARES = np.array([0, 1, 0.7, 0.15, 0.3])  # of the decoder's loss, by `Source`
 _SAMPLES = 400  # pixels per source and exposure, over all images
 _GAINS = (1, 1.45, 0.69)
 

@@ -25,7 +25,7 @@ def read_table(path: Path, required: Sequence[str]) -> pd.DataFrame:
         text = path.read_text("utf-8-sig")
         for separator in ",;\t":
             lines = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-            rows = {lines.line_num: [cell.strip() for cell in row] for row in lines}
+            rows = {n: [cell.strip() for cell in row] for n, row in enumerate(lines, 1)}
             for number, row in rows.items():
                 header = [cell.lower() for cell in row]
                 if set(required) <= set(header):
