@@ -68,7 +68,9 @@ class Panel(QWidget):
         scroll = QScrollArea(widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame)
         scroll.setWidget(body)
         layout = QVBoxLayout(self)
-        for widget in (self.status, self._progress, scroll):
+        # The buttons must not move under the pointer when a job starts or ends.
+        self.status.setMinimumHeight(2 * self.status.fontMetrics().lineSpacing() + 12)
+        for widget in (self.status, scroll, self._progress):
             layout.addWidget(widget, stretch=widget is scroll)
         self.setMinimumWidth(350)
 

@@ -23,12 +23,10 @@ def segment(
     """
     image = as_image(image)
     planes = planes_for(model, image)
-    options = {}
     if diameter is not None:
-        as_mbnet(model, "takes a diameter after training")
-        options["diameter"] = diameter
+        mbnet = as_mbnet(model, "takes a diameter after training")
     try:
-        found = model.segment(planes, **options)
+        found = model.segment(planes) if diameter is None else mbnet.segment(planes, diameter)
     except InputError as error:
         raise InputError(f"{image.name}: {error}") from error
     if classifier is None:
