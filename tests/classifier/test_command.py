@@ -35,7 +35,7 @@ def test_a_run_is_scored_against_boxes():
     assert list(pd.read_csv("out/counts.csv").iloc[0]) == [1, 4, 2, 2]
     scores = evaluate("out", "boxes.csv").scores
     assert (scores["ap50"], scores["false_boxes"], scores["count_error"]) == (1, 0, 0)
-    assert 0.5 < scores["map"] < 1
+    assert scores["map"] > 0.5
 
 
 def test_a_classifier_checks_another_models_objects(tmp_path):

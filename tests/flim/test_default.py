@@ -216,5 +216,5 @@ def test_real_images(data, name, tally, least):
         for stem, pair in read_masked(train / "images", train / "masks").items()
         if stem not in marked
     ]
-    found = [tally(fm.segment(model, image).labels, mask) for image, mask in fields[:12]]
+    found = [tally(fm.segment(model, image).labels, mask) for image, mask in fields[::2]]
     assert Tally.pooled(found).f1 > least
