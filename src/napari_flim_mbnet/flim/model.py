@@ -1,9 +1,11 @@
 """A learned FLIM network."""
 
+from collections import deque
 from collections.abc import Iterator
 from typing import Literal, Self
 
 import numpy as np
+import torch
 from pydantic import Field, model_validator
 
 from napari_flim_mbnet.flim.delineation import delineate, scale_lab, to_lab
@@ -56,8 +58,10 @@ class FlimModel(Stored):
         else:
             image = scale_lab(to_lab(planes))
         for index, active in enumerate(activations(self.blocks, image, self.settings)):
-            output = pool(active, self.settings, index)
-            yield decode_mean(output, self.blocks[index].labels, planes.shape[1:])
+            yield self._decode(active, index, planes.shape[1:])
+
+    def _decode(self, active: torch.Tensor, block: int, shape: tuple[int, ...]) -> np.ndarray:
+        return decode_mean(pool(active, self.settings, block), self.blocks[block].labels, shape)
 
     def segment(self, planes: np.ndarray) -> Segmentation:
         """Find the objects in raw (C, H, W) planes."""
@@ -68,8 +72,10 @@ class FlimModel(Stored):
                 return finder.decoder.decode(pyramid, self.settings)
 
             return finder.segment(planes, network, self.class_names)
-        *_, saliency = self.block_saliencies(planes)
-        labels = delineate(saliency, to_lab(planes), self.settings)
+        lab = to_lab(planes)
+        (last,) = deque(activations(self.blocks, scale_lab(lab), self.settings), maxlen=1)
+        saliency = self._decode(last, len(self.blocks) - 1, planes.shape[1:])
+        labels = delineate(saliency, lab, self.settings)
         scores = object_means(labels, saliency)
         doubt = float(np.mean(4 * saliency * (1 - saliency)))
         classes = np.zeros(len(scores), int)

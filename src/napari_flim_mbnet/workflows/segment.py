@@ -1,5 +1,8 @@
 """Apply a model of any kind to one image."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from napari_flim_mbnet.classifier.model import ClassifierModel
@@ -23,10 +26,13 @@ def segment(
     """
     image = as_image(image)
     planes = planes_for(model, image)
+    find: Callable[[np.ndarray], Segmentation] = model.segment
     if diameter is not None:
-        mbnet = as_mbnet(model, "takes a diameter after training")
+        find = partial(
+            as_mbnet(model, "takes a diameter after training").segment, diameter=diameter
+        )
     try:
-        found = model.segment(planes) if diameter is None else mbnet.segment(planes, diameter)
+        found = find(planes)
     except InputError as error:
         raise InputError(f"{image.name}: {error}") from error
     if classifier is None:
