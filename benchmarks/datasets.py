@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.io.folders import find_images, find_partners
-from napari_flim_mbnet.io.images import IMAGE_SUFFIXES, read_image, read_labels
+from napari_flim_mbnet.io.images import IMAGE_SUFFIXES, read_labels
 from napari_flim_mbnet.io.markers import MARKER_SUFFIXES, read_markers
 from napari_flim_mbnet.markers import BACKGROUND, OBJECT, Markers
 
@@ -32,7 +32,7 @@ class Field:
 def fields(name: str, split: str) -> list[Field]:
     images = find_images(DATA / name / split / "images")
     masks = find_partners(list(images), DATA / name / split / "masks", IMAGE_SUFFIXES, "mask")
-    return [Field(s, read_image(path), read_labels(masks[s])) for s, path in images.items()]
+    return [Field(s, file.read(), read_labels(masks[s])) for s, file in images.items()]
 
 
 def marked(name: str, marker_set: str) -> list[tuple[Image, Markers]]:
@@ -40,7 +40,7 @@ def marked(name: str, marker_set: str) -> list[tuple[Image, Markers]]:
     images = find_images(DATA / name / "train" / "images")
     folder = DATA / name / "markers" / marker_set
     files = find_partners(list(images), folder, MARKER_SUFFIXES, "marker file")
-    return [(read_image(images[stem]), read_markers(path)) for stem, path in files.items()]
+    return [(images[stem].read(), read_markers(path)) for stem, path in files.items()]
 
 
 def simulate_clicks(field: Field, classes: tuple[str, ...], rng: np.random.Generator) -> Markers:

@@ -36,6 +36,7 @@ def test_named_channels():
         (GREY.astype(complex), "", "real numbers"),
         (np.full((5, 6), np.nan), "", "NaN"),
         (np.broadcast_to(0, (10**5, 10**5)), "", "Crop it"),
+        (np.broadcast_to(0, (10**7, 5)), "", "along Y"),
     ],
 )
 def test_refusals(data, axes, cause):

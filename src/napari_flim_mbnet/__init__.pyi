@@ -4,7 +4,7 @@ from .errors import InputError as InputError
 from .flim.model import FlimModel as FlimModel
 from .image import Image as Image
 from .io.images import read_image as read_image
-from .io.images import write_labels as write_labels
+from .io.label_files import write_labels as write_labels
 from .io.markers import read_markers as read_markers
 from .io.models import load_model as load_model
 from .io.models import save_model as save_model

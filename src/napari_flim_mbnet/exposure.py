@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import NonNegativeFloat
 
+from napari_flim_mbnet.lazy import Array
 from napari_flim_mbnet.stored import Stored
 
 _BLOCK = 8  # pixels a side of the blocks that the statistics are taken over
@@ -33,19 +34,21 @@ class Levelling(NamedTuple):
     gain: float
 
     def apply(
-        self, image: np.ndarray, window: tuple[slice, slice] = (slice(None), slice(None))
+        self, image: np.ndarray, corner: Sequence[int] = (0, 0), whole: Sequence[int] = ()
     ) -> np.ndarray:
-        """Level a window of the (C, h, w) image."""
+        """Level a (C, h, w) image, or a window from `corner` of one with the shape `whole`."""
         y, x = (
-            np.linspace(-1, 1, size, dtype=np.float32)[part]
-            for size, part in zip(image.shape[1:], window, strict=True)
+            np.linspace(-1, 1, size, dtype=np.float32)[start : start + length]
+            for size, start, length in zip(
+                whole or image.shape[1:], corner, image.shape[1:], strict=True
+            )
         )
         # The surface is a quadratic form in (1, y, y²) and (1, x, x²), so two products give it.
         form = np.zeros((len(image), 3, 3), np.float32)
         form[:, [0, 1, 0, 2, 0, 1], [0, 0, 1, 0, 2, 1]] = self.surface.T
         down, across = np.vander(y, 3, True), np.vander(x, 3, True).T
         down, across = down.astype(np.float32), across.astype(np.float32)
-        signal = np.multiply(image[:, *window], self.polarity, dtype=np.float32, order="C")
+        signal = np.multiply(image, self.polarity, dtype=np.float32, order="C")
         signal -= down @ form @ across
         if self.polarity > 0:
             signal *= self.gain
@@ -76,7 +79,7 @@ class Exposure(Stored):
         to_noise, to_level = np.median(ratios, axis=0)
         return cls(polarity=polarity, contrast_to_noise=to_noise, contrast_to_level=to_level)
 
-    def levelling(self, image: np.ndarray) -> Levelling:
+    def levelling(self, image: Array) -> Levelling:
         """Take the statistics of a float32 (C, h, w) image at the working scale."""
         found = _measure(image, self.polarity, self.contrast_to_noise)
         # A field is empty only if it is faint beside both its noise and its background level.
@@ -95,14 +98,15 @@ def _terms(y: np.ndarray, x: np.ndarray) -> list[np.ndarray]:
     return [np.ones_like(x), y, x, y * y, x * x, y * x]
 
 
-def _measure(image: np.ndarray, polarity: int, usual_to_noise: float = np.inf) -> _Statistics:
+def _measure(image: Array, polarity: int, usual_to_noise: float = np.inf) -> _Statistics:
     picks, places = [], []
     for size in image.shape[1:]:
         side = min(_BLOCK, size)
         starts = np.linspace(0, size - side, min(size // side, _MOST_BLOCKS)).astype(int)
         picks.append(starts[:, None] + np.arange(side))
         places.append(picks[-1].mean(axis=1) / max(size - 1, 1) * 2 - 1)
-    blocks = image[:, picks[0][:, None, :, None], picks[1][None, :, None, :]]
+    bands = [image[:, rows[0] : rows[-1] + 1][:, :, picks[1]] for rows in picks[0]]
+    blocks = np.stack(bands, axis=1).swapaxes(2, 3)
     blocks = polarity * blocks.reshape(len(image), -1, *blocks.shape[3:]).astype(np.float64)
     grey = blocks.mean(axis=0)
     noise = _noise(grey)

@@ -1,14 +1,20 @@
 """The one type that files, layers and arrays all become."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.lazy import Part, bands
 
-MOST_PIXELS = 80_000_000
-"""The largest image plane. It is worked in memory, whole."""
+MOST_PIXELS = 250_000_000
+"""Of what is held in memory at once. A batch works larger images in tiles."""
+_LONGEST = {"Y": 10**6, "X": 10**6, "T": 10**5, "Z": 10**4, "C": 10**3, "S": 10**3}
+_GLANCE = 512  # pixels a side of the windows in which colour is looked for
 
 
 @dataclass(frozen=True)
@@ -18,12 +24,18 @@ class Image:
     data: Any
     """Any array that can be sliced and turned into a NumPy array. It is read only when needed."""
     axes: str = ""
-    """A letter per axis: Y, X and C (channel) or S (colour sample). Left empty, the shape must be
-    that of a grey, RGB or RGBA picture, axes of length one aside."""
+    """A letter per axis: Y, X, T (time), Z, and C (channel) or S (colour sample). Left empty, the
+    shape must be that of a grey, RGB or RGBA picture, axes of length one aside."""
     name: str = "image"
     channel_names: tuple[str, ...] = ()
     pixel_size: tuple[float, float] | None = None
     """The height and width of a pixel in micrometres."""
+    z_step: float | None = None
+    """The distance between planes in micrometres."""
+    chosen: tuple[int, ...] = ()
+    """The channels that a model looks at, from 0. Empty leaves the choice to the model."""
+    levels: tuple[Any, ...] = ()
+    """Ever smaller lazy copies of `data`, with the same axes, for showing a pyramid."""
 
     def __post_init__(self) -> None:
         shape = tuple(self.data.shape)
@@ -33,14 +45,22 @@ class Image:
                 f"{self.name}: the axes {axes} do not fit the shape {shape}. "
                 "Give one letter per axis, with one Y and one X."
             )
-        extra = [a for a, size in zip(axes, shape, strict=True) if size > 1 and a not in "YX"]
-        if extra not in ([], ["C"], ["S"]):
+        long = {i: a for i, a in enumerate(axes) if shape[i] != 1}
+        kinds = "".join(long.values()).replace("S", "C")
+        if set(kinds) - set("TZCYX") or len(set(kinds)) < len(kinds):
             raise InputError(
-                f"{self.name} is a stack with the axes {axes} and the shape {shape}, but one plane "
-                "is expected. Save a plane or a projection, or name its channel axis C."
+                f"{self.name} has the axes {axes} and the shape {shape}, but at most one each of "
+                "T, Z and C is expected beside Y and X. Name its axes so, or save a part of it."
             )
+        for index, axis in long.items():
+            if not 0 < shape[index] <= _LONGEST[axis]:
+                raise InputError(
+                    f"{self.name} has {shape[index]:,} along {axis}, but between 1 and "
+                    f"{_LONGEST[axis]:,} are expected. Check the file and its axes, or crop it."
+                )
+        # An axis of length one means nothing, whatever it is called.
+        axes = "".join(a if i in long or a in "YX" else "Q" for i, a in enumerate(axes))
         object.__setattr__(self, "axes", axes)
-        check_size(self.name, *self.shape)
         if np.dtype(self.data.dtype).kind not in "buif":
             raise InputError(f"{self.name} holds {self.data.dtype}. Convert it to real numbers.")
 
@@ -54,26 +74,108 @@ class Image:
         if len(long) != 2:
             raise InputError(
                 f"{self.name} has the shape {shape}, which is no grey or RGB picture, and nothing "
-                "says whether it has channels or planes. Name its axes, such as CYX, or save it "
-                "as an OME-TIFF."
+                "says whether it has channels or planes. Name its axes, such as CYX or ZYX, or "
+                "save it as an OME-TIFF."
             )
         axes[long[0]], axes[long[1]] = "Y", "X"
         return "".join(axes)
 
+    def length(self, axis: str) -> int:
+        """The size along an axis, which is 1 if the image has no such axis."""
+        return self.data.shape[self.axes.index(axis)] if axis in self.axes else 1
+
     @property
     def shape(self) -> tuple[int, int]:
         """(H, W)."""
-        return self.data.shape[self.axes.index("Y")], self.data.shape[self.axes.index("X")]
+        return self.length("Y"), self.length("X")
 
-    def planes(self) -> np.ndarray:
-        """Read the (C, H, W) raw values. Alpha is dropped, and grey saved as RGB is grey."""
-        array = np.asarray(self.data)
+    @property
+    def grid_axes(self) -> str:
+        """The axes of its label images: YX, after T and Z where it has them."""
+        return "".join(axis for axis in "TZYX" if axis in self.axes)
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        """The shape of its label images."""
+        return tuple(map(self.length, self.grid_axes))
+
+    @cached_property
+    def channel_count(self) -> int:
+        """Alpha is no channel, and grey saved as RGB has one."""
+        samples = self.length("S")
+        if samples not in (3, 4):
+            return 1 if samples == 2 else max(samples, self.length("C"))
+        planes = (bands(self.length(axis), 1, 3) for axis in "TZ")
+        for t, z, y, x in product(*planes, *(bands(size, _GLANCE, 8) for size in self.shape)):
+            spans = {"T": (t, t + 1), "Z": (z, z + 1), "Y": (y, y + _GLANCE), "X": (x, x + _GLANCE)}
+            red, green, blue = self._read({a: slice(*span) for a, span in spans.items()})[:3]
+            if (red != green).any() or (red != blue).any():
+                return 3
+        return 1
+
+    @property
+    def channel_labels(self) -> tuple[str, ...]:
+        """Each channel's name, or `channel1` and so on where names are missing or repeat."""
+        if len(set(self.channel_names)) == len(self.channel_names) == self.channel_count:
+            return self.channel_names
+        return tuple(f"channel{index + 1}" for index in range(self.channel_count))
+
+    def choose(self, channels: Sequence[int | str]) -> "Image":
+        """The image, of which models see only these channels: by name, or by number from 1.
+
+        All channels are still measured.
+        """
+        known = {str(index + 1): index for index in range(self.channel_count)}
+        known |= {name.casefold(): index for index, name in enumerate(self.channel_labels)}
+        for channel in channels:
+            if str(channel).casefold() not in known:
+                raise InputError(
+                    f"{self.name} has no channel {channel}. Choose among "
+                    f"{', '.join(self.channel_labels)}, by name or by number from 1."
+                )
+        return replace(
+            self, chosen=tuple(dict.fromkeys(known[str(c).casefold()] for c in channels))
+        )
+
+    def frame(self, t: int) -> "Image":
+        """One time point, still unread."""
+        return self._part({"T": slice(t, t + 1)})
+
+    def plane(self, z: int) -> "Image":
+        """One plane of a stack, still unread."""
+        return self._part({"Z": slice(z, z + 1)})
+
+    def window(self, rows: slice, columns: slice) -> "Image":
+        """A rectangle of every plane, still unread."""
+        return self._part({"Y": rows, "X": columns})
+
+    def _part(self, spans: dict[str, slice]) -> "Image":
+        # The whole image decides whether it is grey, or a blank window would.
+        window = self._key(spans | {"S": slice(self.channel_count)})
+        data = self.data[window] if isinstance(self.data, np.ndarray) else Part(self.data, window)
+        return replace(self, data=data, axes=self.axes.replace("S", "C"), levels=())
+
+    def _key(self, spans: dict[str, slice]) -> tuple[slice, ...]:
+        return tuple(spans.get(axis, slice(None)) for axis in self.axes)
+
+    def _read(self, spans: dict[str, slice]) -> np.ndarray:
+        array = np.asarray(self.data[self._key(spans)])
         array = np.moveaxis(array, [self.axes.index("Y"), self.axes.index("X")], [-2, -1])
-        planes = array.reshape(-1, *self.shape)
-        if "S" in self.axes:
-            planes = planes[: 1 if len(planes) == 2 else 3]
-            if all(np.array_equal(planes[0], plane) for plane in planes[1:]):
-                planes = planes[:1]
+        return array.reshape(-1, *array.shape[-2:])
+
+    def planes(self, every: bool = False) -> np.ndarray:
+        """Read the (C, H, W) raw values of a single plane: the chosen channels, or `every` one."""
+        if len(self.grid) > 2:
+            raise InputError(
+                f"{self.name} is a stack with the axes {self.grid_axes}, but one plane is expected "
+                "here. Save a plane or a projection, or name its channel axis C."
+            )
+        check_size(self.name, *self.shape)
+        if self.chosen and not every:
+            spans = [slice(index, index + 1) for index in self.chosen]
+            planes = np.concatenate([self._read({"C": span, "S": span}) for span in spans])
+        else:
+            planes = self._read({"S": slice(self.channel_count)})
         if planes.dtype.kind == "f" and not np.isfinite(planes).all():
             raise InputError(
                 f"{self.name} has NaN or infinite pixels. Replace them with the background value."
@@ -88,10 +190,10 @@ def as_image(image: Image | np.ndarray) -> Image:
     return image if isinstance(image, Image) else Image(image)
 
 
-def check_size(name: str, height: int, width: int) -> None:
-    """Refuse an image plane that is empty or too large, before it is read."""
-    if not 0 < height * width <= MOST_PIXELS:
+def check_size(name: str, *shape: int) -> None:
+    """Refuse what is empty, or too large to hold in memory, before it is read."""
+    if not 0 < np.prod(shape, dtype=float) <= MOST_PIXELS:
         raise InputError(
-            f"{name} is {width} x {height} pixels, but an image must have between 1 and "
-            f"{MOST_PIXELS:,}. Crop it or reduce its resolution."
+            f"{name} is {' x '.join(map(str, shape[::-1]))} pixels, but between 1 and "
+            f"{MOST_PIXELS:,} can be held at once. Crop it, or count it as a tiled TIFF in a batch."
         )

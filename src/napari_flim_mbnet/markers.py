@@ -1,12 +1,13 @@
 """The pixels that a user marked in one image."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from skimage import measure
 
 from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.image import Image
 
 BACKGROUND = "background"
 OBJECT = "object"
@@ -17,7 +18,7 @@ class Markers:
     """Clicks and strokes. A click is one pixel, and a stroke all of its pixels."""
 
     points: np.ndarray
-    """(N, 2) whole (row, column) positions."""
+    """(N, 2) whole (row, column) positions. In a stack, the plane's numbers come before them."""
     labels: np.ndarray
     """(N,) each point's class name, or "background"."""
     ids: np.ndarray
@@ -25,6 +26,9 @@ class Markers:
     shape: tuple[int, int] | None = None
     """The size of the image that they were made for, if that is known."""
     name: str = "the markers"
+    axes: str = ""
+    """A letter for each column of `points` before the row, such as "TZ". Left empty, they follow
+    the image's own order."""
 
     @classmethod
     def from_points(
@@ -32,7 +36,8 @@ class Markers:
     ) -> "Markers":
         """Clicks at (row, column) positions, each with a class name or "background"."""
         array = np.asarray(points, float) if len(points) else np.empty((0, 2))
-        if array.shape != (len(labels), 2) or not (np.abs(array) < 2**31).all():
+        fits = array.ndim == 2 and len(array) == len(labels) and array.shape[1] >= 2
+        if not fits or not (np.abs(array) < 2**31).all():
             raise InputError(f"{name}: each click needs a row, a column and a label. Add them.")
         names = [str(label).strip() for label in labels]
         if "" in names:
@@ -53,22 +58,54 @@ class Markers:
 
         `class_names` names the values 1, 3, 4 and so on.
         """
-        if image.ndim != 2 or image.min() < 0 or (image.dtype.kind == "f" and (image % 1).any()):
+        if image.ndim < 2 or image.min() < 0 or (image.dtype.kind == "f" and (image % 1).any()):
             raise InputError(
-                f"{name} is no label image. Use one plane of whole numbers: "
-                "0 unmarked, 1 object, 2 background."
+                f"{name} is no label image. Use whole numbers: 0 unmarked, 1 object, 2 background."
             )
         image = image.astype(np.int64)
         marked = image > 0
         values, which = np.unique(image[marked], return_inverse=True)
         names = np.array([_class_name(int(value), class_names) for value in values], str)
         ids = measure.label(image)[marked] - 1
-        return cls(np.argwhere(marked), names[which], ids, (len(image), image.shape[1]), name)
+        return cls(np.argwhere(marked), names[which], ids, (image.shape[-2], image.shape[-1]), name)
 
     def __len__(self) -> int:
         return len(self.points)
 
-    def check_fits(self, shape: tuple[int, int], image_name: str) -> None:
+    def by_plane(self, image: Image) -> dict[tuple[int, int], "Markers"]:
+        """The markers of each marked (t, z), with rows and columns alone."""
+        flat = replace(self, points=self.points[:, -2:], axes="")
+        flat._check_fits(image.shape, image.name)
+        given = dict(zip(self.axes or self._guess_axes(image), self.points.T, strict=False))
+        places = np.column_stack([given.get(axis, np.zeros(len(self), int)) for axis in "TZ"])
+        if ((places < 0) | (places >= [image.length("T"), image.length("Z")])).any():
+            raise InputError(
+                f"{self.name} has markers in planes that {image.name} lacks. "
+                "Use the markers that belong to this image."
+            )
+        found = {}
+        for t, z in np.unique(places, axis=0).tolist():
+            own = (places == (t, z)).all(axis=1)
+            found[t, z] = replace(
+                flat, points=flat.points[own], labels=self.labels[own], ids=self.ids[own]
+            )
+        return found
+
+    def _guess_axes(self, image: Image) -> str:
+        """napari writes a column for each axis that it shows, which may include the channels."""
+        count = self.points.shape[1] - 2
+        every = [axis for axis in image.axes if axis not in "YXS"]
+        for ignored in ("", "C", "Q", "CQ"):
+            if len(axes := "".join(a for a in every if a not in ignored)) == count:
+                return axes
+        if len(image.grid) == 2 and count > len(every):
+            return "Z" if self.points[:, :-2].any() else ""
+        raise InputError(
+            f"{self.name} has {count + 2} coordinates a marker, but {image.name} has the axes "
+            f"{image.grid_axes}. Mark the image itself, so that each marker has its plane."
+        )
+
+    def _check_fits(self, shape: tuple[int, int], image_name: str) -> None:
         """Refuse markers that were made for an image of another size."""
         size = f"{image_name} is {shape[1]} x {shape[0]} pixels"
         if self.shape not in (None, shape):

@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from napari_flim_mbnet.lazy import Array, LazyArray, as_slice
+
 
 @numba.njit(cache=True, nogil=True)
 def _block_means(plane: np.ndarray, factor: int, out: np.ndarray) -> None:
@@ -37,6 +39,18 @@ def shrink(planes: np.ndarray, factor: int) -> np.ndarray:
     for plane, target in zip(planes, out, strict=True):
         _block_means(plane, factor, target)
     return out
+
+
+class Shrunk(LazyArray):
+    """What `shrink` gives, for windows without steps."""
+
+    def __init__(self, planes: Array, factor: int) -> None:
+        self._planes, self._factor, self.dtype = planes, factor, np.dtype(np.float32)
+        self.shape = (len(planes), *(-(-size // factor) for size in planes.shape[1:]))
+
+    def read(self, window: tuple[range, ...]) -> np.ndarray:
+        spans = (slice(part.start * self._factor, part.stop * self._factor) for part in window[1:])
+        return shrink(self._planes[as_slice(window[0]), *spans], self._factor)
 
 
 def enlarge(planes: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarray:

@@ -33,7 +33,7 @@ CLEAN = "index,axis-0,axis-1,label\n0,3.4,5.6,cell\n1,7.0,1.0,background\n"
 def test_points_as_people_save_them(tmp_path, text):
     (tmp_path / "a.CSV").write_bytes(text.encode())
     markers = fm.read_markers(tmp_path / "a.CSV")
-    assert markers.points.tolist() == [[3, 6], [7, 1]]
+    assert markers.points[:, -2:].tolist() == [[3, 6], [7, 1]]
     assert markers.labels.tolist() == ["cell", "background"]
 
 

@@ -13,6 +13,7 @@ from scipy import ndimage
 from napari_flim_mbnet.classifier.boxes import around, centres, extents
 from napari_flim_mbnet.classifier.network import SIDES
 from napari_flim_mbnet.classifier.windows import Framing, Pyramid
+from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
 from napari_flim_mbnet.stored import Array, Stored
 
@@ -27,13 +28,17 @@ class Labelled:
     """A field with a class for each of its boxes, or without boxes a picture of one object."""
 
     name: str
-    read: Callable[[], np.ndarray]
-    """Gives the raw (C, H, W) planes. Images are read one at a time, so any number will do."""
+    open: Callable[[], Image]
+    """Images are read one at a time, so any number will do."""
     classes: tuple[str, ...]
     boxes: np.ndarray | None = None
     """(N, 4) ymin, xmin, ymax, xmax."""
     field: str = ""
     """The field that a picture was cut from, if it is known."""
+
+    def read(self) -> np.ndarray:
+        """The raw (C, H, W) planes."""
+        return self.open().planes()
 
 
 class Examples(Stored):

@@ -7,6 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
+from napari_flim_mbnet import lazy
 from napari_flim_mbnet.classifier.boxes import boxes_of, whole
 from napari_flim_mbnet.classifier.detection import Detector
 from napari_flim_mbnet.classifier.ellipses import paint_ellipses
@@ -18,6 +19,8 @@ from napari_flim_mbnet.objects.segmentation import Segmentation, keep_objects
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.classifier import ARTIFACT, ClassifierSettings
 from napari_flim_mbnet.stored import Array, Stored
+from napari_flim_mbnet.tiling import Reach, Tile
+from napari_flim_mbnet.trained import Trained
 
 _TOLERANCE = 0.03  # a smaller fall in accuracy is within the scatter of training
 
@@ -58,7 +61,7 @@ class Round(Stored):
         return f"{text}."
 
 
-class ClassifierModel(Stored):
+class ClassifierModel(Trained):
     kind: Literal["classifier"] = "classifier"
     settings: ClassifierSettings
     class_names: tuple[str, ...] = Field(min_length=1)
@@ -122,7 +125,15 @@ class ClassifierModel(Stored):
             class_names=self.class_names,
         )
 
-    def segment(self, planes: np.ndarray, progress: Progress = silent) -> Segmentation:
+    def reach(self) -> Reach | None:
+        return None
+
+    def survey(self, planes: lazy.Array) -> None:
+        return None
+
+    def segment(
+        self, planes: np.ndarray, progress: Progress = silent, *, tile: Tile | None = None
+    ) -> Segmentation:
         """Find the objects in raw (C, H, W) planes. Each is the ellipse that fits its box."""
         shape = planes.shape[1:]
         if self.framing.is_picture(shape):

@@ -2,10 +2,14 @@
 
 import argparse
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
 
 from napari_flim_mbnet.mbnet.ready import READY_MODELS
 from napari_flim_mbnet.settings.base import Settings
+from napari_flim_mbnet.settings.images import ImageSettings
+
+if TYPE_CHECKING:
+    from napari_flim_mbnet.io.images import ImageFile
 
 Verbs = argparse._SubParsersAction
 S = TypeVar("S", bound=Settings)
@@ -24,6 +28,13 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 
 def add_images(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("images", metavar="IMAGES", help="a file, a folder or a quoted glob")
+    add_settings(parser, ImageSettings, "reading the images")
+
+
+def read_images(options: argparse.Namespace) -> "dict[str, ImageFile]":
+    from napari_flim_mbnet.io.folders import find_images
+
+    return find_images(options.images, read_settings(options, ImageSettings))
 
 
 def add_markers(parser: argparse.ArgumentParser, required: bool = True) -> None:
@@ -54,9 +65,11 @@ def _model_path(text: str) -> str:
     return text
 
 
-def add_settings(parser: argparse.ArgumentParser, settings: type[Settings]) -> None:
+def add_settings(
+    parser: argparse.ArgumentParser, settings: type[Settings], title: str = "settings"
+) -> None:
     """Add a flag for each setting. The settings themselves convert and check the values."""
-    group = parser.add_argument_group("settings")
+    group = parser.add_argument_group(title)
     if settings.presets:
         presets = ["default", *settings.presets]
         group.add_argument("--preset", choices=presets, help="paper is the method as published.")

@@ -35,7 +35,7 @@ def _run(options: Namespace) -> None:
     with progress_bar() as progress:
         counts, failures = run(
             model,
-            options.images,
+            flags.read_images(options),
             options.output,
             progress,
             diameter=options.object_diameter,

@@ -28,8 +28,8 @@ def _search(options: Namespace) -> None:
     from napari_flim_mbnet.workflows.search import search_architecture, select_images
     from napari_flim_mbnet.workflows.train import read_marked
 
-    marked = read_marked(options.images, options.markers, settings.class_names)
-    masked = read_masked(options.images, options.masks)
+    marked = read_marked(flags.read_images(options), options.markers, settings.class_names)
+    masked = read_masked(flags.read_images(options), options.masks)
     with progress_bar() as progress:
         if options.what == "architecture":
             best, trials = search_architecture(marked, masked, settings, grid, progress)

@@ -19,8 +19,8 @@ def _suggest(options: Namespace) -> None:
     from napari_flim_mbnet.workflows.suggest import marked_names, suggest
 
     model = load_model(options.model)
-    marked = marked_names(options.images, options.markers) if options.markers else []
+    marked = marked_names(flags.read_images(options), options.markers) if options.markers else []
     with progress_bar() as progress:
-        ranking = suggest(model, options.images, options.masks, marked, progress)
+        ranking = suggest(model, flags.read_images(options), options.masks, marked, progress)
     print(ranking.drop(columns="path").round(3).to_string(index=False, na_rep=""))
     print(f"Mark next: {ranking['path'][0]}")

@@ -8,6 +8,7 @@ from napari_flim_mbnet.cli import flags
 from napari_flim_mbnet.cli.bars import progress_bar
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
+from napari_flim_mbnet.settings.images import ImageSettings
 
 
 def register(kinds: flags.Verbs) -> None:
@@ -45,7 +46,10 @@ def _train(options: Namespace) -> None:
         vars(options).update({k: v for k, v in start.settings if getattr(options, k) is None})
     settings = flags.read_settings(options, ClassifierSettings)
     labelled = read_labelled(
-        options.images, options.boxes, lambda note: print(f"Left out: {note}", file=sys.stderr)
+        options.images,
+        options.boxes,
+        lambda note: print(f"Left out: {note}", file=sys.stderr),
+        flags.read_settings(options, ImageSettings),
     )
     if options.folds is not None:
         with progress_bar() as progress:

@@ -21,7 +21,7 @@ def _train_flim(options: Namespace) -> None:
     from napari_flim_mbnet.io.models import save_model
     from napari_flim_mbnet.workflows.train import learn, read_marked
 
-    marked = read_marked(options.images, options.markers, settings.class_names)
+    marked = read_marked(flags.read_images(options), options.markers, settings.class_names)
     with progress_bar() as progress:
         model = learn(list(marked.values()), settings, progress)
     save_model(model, options.output)

@@ -28,9 +28,9 @@ def _train(options: Namespace) -> None:
     start = load_model(options.start) if options.start else None
     with progress_bar() as progress:
         if options.teacher:
-            masked = label_with(load_model(options.teacher), options.images, progress)
+            masked = label_with(load_model(options.teacher), flags.read_images(options), progress)
         else:
-            masked = list(read_masked(options.images, options.masks).values())
+            masked = list(read_masked(flags.read_images(options), options.masks).values())
         model = train_mbnet(masked, settings, start, progress)
     save_model(model, options.output)
     print(

@@ -19,6 +19,7 @@ from napari_flim_mbnet.objects.segmentation import Segmentation, keep_objects
 from napari_flim_mbnet.objects.winding import join_pieces
 from napari_flim_mbnet.scaling import enlarge
 from napari_flim_mbnet.stored import Stored
+from napari_flim_mbnet.tiling import Tile
 
 _MARGIN_UNIT = 0.1  # the margin that makes a score's odds e to 1
 
@@ -45,15 +46,17 @@ class Finder(Stored):
         planes: np.ndarray,
         network: Callable[[np.ndarray], np.ndarray],
         class_names: tuple[str, ...],
+        tile: Tile | None = None,
     ) -> Segmentation:
         """The objects of raw (C, H, W) planes. `network` turns a levelled image into logits."""
-        levelled, fine = self.inputs.level(planes)
+        levelled, fine = self.inputs.level(planes, tile)
+        corner = np.array(tile.corner if tile else (0, 0)) // self.inputs.factor
         logits = network(levelled)
-        proposals = [propose(levelled, logits, prior) for prior in self.priors]
+        proposals = [propose(levelled, logits, prior, corner) for prior in self.priors]
         candidates = select(proposals, self.priors, logits.shape[1:])
         labels, classes, scores = accept(candidates, logits, self.priors)
         found = labels > 0
-        classes = obey(self.verdicts, levelled, labels, classes)
+        classes = obey([v.seen_from(corner) for v in self.verdicts], levelled, labels, classes)
         scores = np.pad(scores, (0, len(classes) - len(scores)), constant_values=1)
         present = np.bincount(labels.ravel(), minlength=len(classes) + 1)[1:] > 0
         labels, classes, scores = keep_objects(labels, present), classes[present], scores[present]

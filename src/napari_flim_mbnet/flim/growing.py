@@ -106,8 +106,9 @@ class _Search:
         centre = click.point >> level
         corner = np.maximum(centre - reach, 0)
         rows, columns = map(slice, corner, centre + reach + 1)
+        image = self.pyramids[click.image][level]
         pixels = self.levellings[click.image].apply(
-            self.pyramids[click.image][level], (rows, columns)
+            image[:, rows, columns], corner, image.shape[1:]
         )
         return np.moveaxis(ndimage.gaussian_filter(pixels, (0, 0.7, 0.7), radius=2), 0, -1), corner
 

@@ -1,20 +1,30 @@
 """What the default network sees of an image."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from pydantic import Field
 
-from napari_flim_mbnet.exposure import Exposure
+from napari_flim_mbnet.exposure import Exposure, Levelling
 from napari_flim_mbnet.flim.growing import Click, polarity
-from napari_flim_mbnet.scaling import enlarge, shrink
+from napari_flim_mbnet.lazy import Array, bands
+from napari_flim_mbnet.scaling import Shrunk, enlarge, shrink
 from napari_flim_mbnet.stored import Stored
+from napari_flim_mbnet.tiling import Tile
 
 _CLEAR = 0.06  # the most that a levelled pixel of clear background strays from 0
 _LEAST_CLEAR = 0.15  # the share of clear background that its colour can be measured from
 _VIVID = 0.35  # the levelled difference in hue between objects and background
+_BAND, _MOST_BANDS = 32, 48  # working rows that the usual detail is taken from
+_SURVEYED = 2**21  # pixels that a survey reads at once
+
+
+class Survey(NamedTuple):
+    levelling: Levelling
+    detail: float
 
 
 class Levelled(NamedTuple):
@@ -48,22 +58,50 @@ class Inputs(Stored):
         balance = bool(exposure.polarity > 0 or clear > _LEAST_CLEAR or not vivid)
         return cls(factor=factor, exposure=exposure, white_balance=balance)
 
-    def level(self, planes: np.ndarray) -> Levelled:
-        """Level and shrink an image.
+    def survey(self, planes: Array) -> Survey:
+        """Take the statistics of a whole image, a few windows at a time."""
+        levelling, factor = self._levelling(planes), self.factor
+        height, width = Shrunk(planes, factor).shape[1:]
+        span = max(_SURVEYED // (_BAND * factor**2) // 4, 1) * 4
+        samples = []
+        for top, left in product(bands(height, _BAND, _MOST_BANDS), range(0, width, span)):
+            # A working pixel's detail depends on its neighbours.
+            y, x = max(top - 1, 0), max(left - 1, 0)
+            ends = (top + _BAND + 1) * factor, (left + span + 1) * factor
+            window = planes[:, y * factor : ends[0], x * factor : ends[1]]
+            fine = levelling.apply(window, (y * factor, x * factor), planes.shape[1:])
+            lost = self._shrink(fine)[1][0, top - y :, left - x :]
+            samples.append(lost[:_BAND:4, :span:4].ravel())
+        return Survey(levelling, np.median(np.concatenate(samples)))
+
+    def _levelling(self, planes: Array) -> Levelling:
+        levelling = self.exposure.levelling(Shrunk(planes, self.factor))
+        if self.white_balance:
+            return levelling
+        grey = levelling.surface.mean(axis=1, keepdims=True)
+        return levelling._replace(surface=grey.repeat(len(planes), axis=1))
+
+    def _shrink(self, fine: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The (C, h, w) working image, and the (1, h, w) strength of the detail that it lacks."""
+        coarse = shrink(fine, self.factor)
+        kept = enlarge(coarse.mean(axis=0, keepdims=True), self.factor, fine.shape[1:])
+        return coarse, shrink(np.abs(fine.mean(axis=0) - kept), self.factor)
+
+    def level(self, planes: np.ndarray, tile: Tile | None = None) -> Levelled:
+        """Level and shrink an image, or a tile of one.
 
         A clear egg differs from its surroundings in little but its thin shell, which averaging
         would erase. So the strength of the lost detail becomes a channel. It is relative to the
         image's median, so that a sharper camera changes little.
         """
-        levelling = self.exposure.levelling(shrink(planes, self.factor))
-        if not self.white_balance:
-            grey = levelling.surface.mean(axis=1, keepdims=True)
-            levelling = levelling._replace(surface=grey.repeat(len(planes), axis=1))
-        fine = levelling.apply(planes)
-        coarse = shrink(fine, self.factor)
-        kept = enlarge(coarse.mean(axis=0, keepdims=True), self.factor, fine.shape[1:])
-        lost = shrink(np.abs(fine.mean(axis=0) - kept), self.factor)
-        detail = 0.3 * np.log1p(lost / (np.median(lost[:, ::4, ::4]) + 0.01))
+        if tile:
+            fine = tile.survey.levelling.apply(planes, tile.corner, tile.whole)
+        else:
+            fine = self._levelling(planes).apply(planes)
+        coarse, lost = self._shrink(fine)
+        rows = (bands(lost.shape[1], _BAND, _MOST_BANDS)[:, None] + np.arange(0, _BAND, 4)).ravel()
+        usual = tile.survey.detail if tile else np.median(lost[:, rows[rows < lost.shape[1]], ::4])
+        detail = 0.3 * np.log1p(lost / (usual + 0.01))
         return Levelled(np.concatenate([coarse, detail], dtype=np.float32), fine)
 
 

@@ -11,15 +11,17 @@ from pydantic import Field, model_validator
 from napari_flim_mbnet.flim.delineation import delineate, scale_lab, to_lab
 from napari_flim_mbnet.flim.encoder import Block, activations, pool
 from napari_flim_mbnet.flim.finder import Finder
-from napari_flim_mbnet.flim.inputs import compress
+from napari_flim_mbnet.flim.inputs import Survey, compress
 from napari_flim_mbnet.flim.learned_decoder import feature_pyramid
 from napari_flim_mbnet.flim.mean_decoder import decode_mean
+from napari_flim_mbnet.lazy import Array
 from napari_flim_mbnet.objects.segmentation import Segmentation, object_means
 from napari_flim_mbnet.settings.flim import FlimSettings
-from napari_flim_mbnet.stored import Stored
+from napari_flim_mbnet.tiling import Reach, Tile
+from napari_flim_mbnet.trained import Trained
 
 
-class FlimModel(Stored):
+class FlimModel(Trained):
     """An encoder whose kernels come from markers, and what turns its output into objects."""
 
     kind: Literal["flim"] = "flim"
@@ -63,15 +65,31 @@ class FlimModel(Stored):
     def _decode(self, active: torch.Tensor, block: int, shape: tuple[int, ...]) -> np.ndarray:
         return decode_mean(pool(active, self.settings, block), self.blocks[block].labels, shape)
 
-    def segment(self, planes: np.ndarray) -> Segmentation:
-        """Find the objects in raw (C, H, W) planes."""
+    def reach(self) -> Reach | None:
+        """None for the paper's pipeline, whose thresholds depend on the whole image."""
+        if not self.finder:
+            return None
+        settings, factor = self.settings, self.finder.inputs.factor
+        strides = np.cumprod([1, *map(settings.stride, range(len(self.blocks) - 1))])
+        taps = settings.kernel_size // 2 * settings.dilation + settings.pool_size // 2 + 1
+        radius = max(prior.radius for prior in self.finder.priors)
+        context, size = int(taps * strides.sum() + 3 * radius), int(2.5 * radius)
+        period = int(strides[-1]) * factor
+        return Reach(period, context * factor, size * factor, min(1280 * factor, 2560))
+
+    def survey(self, planes: Array) -> Survey | None:
+        """What each tile of (C, H, W) planes needs to know of the whole."""
+        return self.finder.inputs.survey(planes) if self.finder else None
+
+    def segment(self, planes: np.ndarray, *, tile: Tile | None = None) -> Segmentation:
+        """Find the objects in raw (C, H, W) planes, which may be a tile of a larger image."""
         if finder := self.finder:
 
             def network(levelled: np.ndarray) -> np.ndarray:
                 pyramid = feature_pyramid(self.blocks, levelled, self.settings)
                 return finder.decoder.decode(pyramid, self.settings)
 
-            return finder.segment(planes, network, self.class_names)
+            return finder.segment(planes, network, self.class_names, tile)
         lab = to_lab(planes)
         (last,) = deque(activations(self.blocks, scale_lab(lab), self.settings), maxlen=1)
         saliency = self._decode(last, len(self.blocks) - 1, planes.shape[1:])

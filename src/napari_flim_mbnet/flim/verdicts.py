@@ -32,8 +32,13 @@ class Verdict(Stored):
         view = patches(levelled, point[None], _VIEW, spacing)
         return cls(point=tuple(point), label=label, polygon=polygon, spacing=spacing, view=view)
 
+    def seen_from(self, corner: np.ndarray) -> "Verdict":
+        """The verdict in a tile that starts at `corner`."""
+        point = tuple(np.subtract(self.point, corner))
+        return self.model_copy(update={"point": point, "polygon": self.polygon - corner})
+
     def concerns(self, levelled: np.ndarray) -> bool:
-        if not (np.array(self.point) < levelled.shape[1:]).all():
+        if min(self.point) < 0 or not (np.array(self.point) < levelled.shape[1:]).all():
             return False
         view = patches(levelled, np.array([self.point]), _VIEW, self.spacing)
         return bool(np.std(view - self.view) <= 0.05 * np.std(self.view))

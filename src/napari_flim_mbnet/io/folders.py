@@ -3,11 +3,15 @@
 import glob
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.io.images import IMAGE_SUFFIXES
+from napari_flim_mbnet.io.images import IMAGE_SUFFIXES, ImageFile
+from napari_flim_mbnet.settings.images import ImageSettings
+
+Images = str | Path | Mapping[str, ImageFile]
+"""A file, a folder or a glob, or what `find_images` found there."""
 
 
 def stem(path: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> str:
@@ -22,11 +26,17 @@ def _wanted(path: Path, suffixes: Sequence[str]) -> bool:
     return not hidden and path.name.lower().endswith(tuple(suffixes)) and not path.is_dir()
 
 
-def find_images(source: str | Path) -> dict[str, Path]:
+def find_images(source: Images, settings: ImageSettings | None = None) -> dict[str, ImageFile]:
     """The images of a file, folder or glob, by name.
 
     The name is the stem. Where two share one, it is the relative path with its extension.
     """
+    if isinstance(source, Mapping):
+        return dict(source)
+    return {n: ImageFile(p, 0, settings or ImageSettings()) for n, p in _paths(source).items()}
+
+
+def _paths(source: str | Path) -> dict[str, Path]:
     path = Path(source)
     if path.is_file():
         return {stem(path): path}

@@ -1,5 +1,6 @@
-"""Reading images and masks, and writing label images and pictures."""
+"""Reading images and masks."""
 
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import imagecodecs
@@ -9,12 +10,31 @@ import tifffile
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image, check_size
-from napari_flim_mbnet.io.atomic import replacing
 from napari_flim_mbnet.io.reading import reading
+from napari_flim_mbnet.settings.images import ImageSettings
 
 _TIFF = (".tif", ".tiff")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", *_TIFF)
 _MICROMETRES = {"nm": 1e-3, "um": 1, "µm": 1, "\\u00B5m": 1, "micron": 1, "microns": 1, "mm": 1e3}
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    """One scene of a file, and how to read it. It is small, and can be sent to a worker."""
+
+    path: Path
+    scene: int = 0
+    settings: ImageSettings = ImageSettings()  # noqa: RUF009 (it is frozen)
+
+    def read(self) -> Image:
+        """Open it. The pixels of a large image stay unread."""
+        image, given = read_image(self.path, self.settings.axes), self.settings
+        size = (given.pixel_size[0], given.pixel_size[-1]) if given.pixel_size else image.pixel_size
+        names = given.channel_names or image.channel_names
+        image = replace(
+            image, pixel_size=size, z_step=given.z_step or image.z_step, channel_names=names
+        )
+        return image.choose(given.channels) if given.channels else image
 
 
 def read_image(path: str | Path, axes: str = "") -> Image:
@@ -84,26 +104,3 @@ def read_labels(path: str | Path) -> np.ndarray:
             "Save it as one plane of whole numbers, with 0 where nothing is labelled."
         )
     return planes[0].astype(np.int64) if planes.dtype.kind == "f" else planes[0]
-
-
-def write_labels(
-    labels: np.ndarray, path: str | Path, pixel_size: tuple[float, float] | None = None
-) -> None:
-    """Write a label TIFF, in 16 bits where the labels fit, with the pixel size if it is known."""
-    data = labels.astype(np.uint16 if labels.max() < 2**16 else np.uint32)
-    resolution = (1e4 / pixel_size[1], 1e4 / pixel_size[0]) if pixel_size else None
-    with replacing(Path(path)) as file:
-        tifffile.imwrite(
-            file,
-            data,
-            compression="zlib",
-            compressionargs={"level": 1},
-            resolution=resolution,
-            resolutionunit="CENTIMETER" if pixel_size else None,
-        )
-
-
-def write_picture(rgb: np.ndarray, path: Path) -> None:
-    """Write an 8-bit picture as PNG."""
-    with replacing(path) as file:
-        PIL.Image.fromarray(rgb).save(file, "PNG")

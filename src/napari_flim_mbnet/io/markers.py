@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import check_size
 from napari_flim_mbnet.io.images import read_labels
 from napari_flim_mbnet.io.reading import reading
@@ -35,11 +34,6 @@ def _read_points(path: Path) -> Markers:
     table = read_table(path, ["axis-0", "axis-1", "label"])
     axes = sorted(column for column in table if column.startswith("axis-"))
     points = np.column_stack([numbers(table, axis, path) for axis in axes])
-    # napari writes a column for each axis of length one too; it holds only zeros.
-    while points.shape[1] > 2 and not points[:, 0].any():
-        points = points[:, 1:]
-    if points.shape[1] > 2:
-        raise InputError(f"{path} has clicks in several planes. Mark a single plane.")
     return Markers.from_points(points, list(table["label"]), str(path))
 
 

@@ -18,7 +18,7 @@ from napari_flim_mbnet.io.reading import reading
 from napari_flim_mbnet.mbnet.model import MbnetModel
 from napari_flim_mbnet.mbnet.ready import READY_MODELS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KEY = "napari-flim-mbnet"
 
 Model = FlimModel | MbnetModel | ClassifierModel

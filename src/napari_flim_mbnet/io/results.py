@@ -10,7 +10,7 @@ import pandas as pd
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.io.atomic import replacing
-from napari_flim_mbnet.io.images import write_labels
+from napari_flim_mbnet.io.label_files import write_labels
 from napari_flim_mbnet.io.models import Model, checksum
 from napari_flim_mbnet.io.reading import reading
 from napari_flim_mbnet.io.tables import write_table

@@ -23,8 +23,8 @@ def match_channels(planes: np.ndarray, channels: int) -> np.ndarray:
         planes = planes.astype(np.float32)
     if len(planes) == channels:
         return planes
-    if (len(planes), channels) == (1, 3):
-        return planes.repeat(3, axis=0)
+    if len(planes) == 1:
+        return planes.repeat(channels, axis=0)
     if (len(planes), channels) == (3, 1):
         return planes.mean(axis=0, keepdims=True, dtype=np.float32)
     raise InputError(

@@ -8,8 +8,9 @@ import torch
 from pydantic import PositiveFloat, PositiveInt, model_validator
 from skimage import filters, measure
 
+from napari_flim_mbnet import lazy
 from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.exposure import Exposure
+from napari_flim_mbnet.exposure import Exposure, Levelling
 from napari_flim_mbnet.markers import OBJECT
 from napari_flim_mbnet.mbnet.cuts import Cuts
 from napari_flim_mbnet.mbnet.grids import (
@@ -26,9 +27,11 @@ from napari_flim_mbnet.objects.segmentation import (
     object_areas,
     object_means,
 )
-from napari_flim_mbnet.scaling import enlarge, shrink
+from napari_flim_mbnet.scaling import Shrunk, enlarge, shrink
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
-from napari_flim_mbnet.stored import Array, Stored
+from napari_flim_mbnet.stored import Array
+from napari_flim_mbnet.tiling import Reach, Tile
+from napari_flim_mbnet.trained import Trained
 
 _MOST_ZOOM = 4
 
@@ -39,7 +42,7 @@ def nearest_factor(ratio: float) -> int:
     return lower + (ratio**2 > lower * (lower + 1))
 
 
-class MbnetModel(Stored):
+class MbnetModel(Trained):
     """A network's weights, and what it must know of the images that it was trained on."""
 
     kind: Literal["mbnet"] = "mbnet"
@@ -83,22 +86,53 @@ class MbnetModel(Stored):
         """The number of weights and biases."""
         return sum(weight.size for weight in self.weights.values())
 
-    def network_input(self, planes: np.ndarray, diameter: float | None = None) -> np.ndarray:
+    def reach(self, diameter: float | None = None) -> Reach | None:
+        """None where the input's size or Otsu's threshold depends on the whole image."""
+        factor, zoom = self._scale(diameter)
+        if self.exposure is None or self.cuts is None:
+            return None
+        scale, seen = 1, 0
+        for _, kind, _ in self.settings.layers:
+            scale = scale // 2 if kind == "up" else scale
+            seen += scale * (kind != "pointwise")
+            scale *= 2 if kind in ("pool", "nearest", "stride") else 1
+        width = int(diameter or self.diameter)
+        context = (seen + scale + 2) * factor // zoom + width
+        return Reach(self.network.period * factor, context, width, min(2048 * factor // zoom, 2560))
+
+    def survey(self, planes: lazy.Array, diameter: float | None = None) -> Levelling | None:
+        """What each tile of (C, H, W) planes needs to know of the whole."""
+        small = Shrunk(planes, self._scale(diameter)[0])
+        return self.exposure.levelling(small) if self.exposure else None
+
+    def network_input(
+        self, planes: np.ndarray, diameter: float | None = None, tile: Tile | None = None
+    ) -> np.ndarray:
         """The float32 (C, h, w) image that the network sees of (C, H, W) raw planes."""
         factor, zoom = self._scale(diameter)
         planes = match_channels(planes, self.channels)
         if self.exposure is None:
             return square_input(planes, self.settings.input_size)
-        image = self.exposure.level(shrink(planes, factor)).astype(np.float32, copy=False)
+        image = shrink(planes, factor)
+        if tile:
+            corner, whole = (
+                [n // factor for n in tile.corner],
+                [-(-n // factor) for n in tile.whole],
+            )
+            image = tile.survey.apply(image, corner, whole)
+        else:
+            image = self.exposure.level(image)
         return enlarge(image, zoom, (zoom * image.shape[1], zoom * image.shape[2]))
 
-    def segment(self, planes: np.ndarray, diameter: float | None = None) -> Segmentation:
-        """Find the objects in (C, H, W) raw planes.
+    def segment(
+        self, planes: np.ndarray, diameter: float | None = None, *, tile: Tile | None = None
+    ) -> Segmentation:
+        """Find the objects in (C, H, W) raw planes, which may be a tile of a larger image.
 
         `diameter`, in pixels, is for objects of another size than those of the training images.
         """
         factor, zoom = self._scale(diameter)
-        logits = self.network(torch.from_numpy(self.network_input(planes, diameter))[None])[0]
+        logits = self.network(torch.from_numpy(self.network_input(planes, diameter, tile))[None])[0]
         saliency = logits[0].sigmoid().numpy()
         if self.cuts is not None:
             width = (diameter or self.diameter) * zoom / factor

@@ -34,8 +34,16 @@ def log_odds(logits: np.ndarray, labels: Sequence[int]) -> np.ndarray:
     return np.logaddexp.reduce(logits[chosen]) - np.logaddexp.reduce(logits[~chosen])
 
 
-def propose(levelled: np.ndarray, logits: np.ndarray, prior: Prior) -> Contours:
-    """Outlines of several sizes around each salient peak, and all over salient regions."""
+def propose(
+    levelled: np.ndarray,
+    logits: np.ndarray,
+    prior: Prior,
+    corner: np.ndarray | Sequence[int] = (0, 0),
+) -> Contours:
+    """Outlines of several sizes around each salient peak, and all over salient regions.
+
+    A tile gives its `corner`, so that its seeds lie where the whole image's would.
+    """
     likeness = np.tanh(log_odds(logits, prior.labels) / 2)
     smooth = ndimage.gaussian_filter(likeness, 0.2 * prior.radius, truncate=2.5)
     summits = ndimage.maximum_filter(smooth, 2 * int(0.3 * prior.radius) + 1)
@@ -43,7 +51,8 @@ def propose(levelled: np.ndarray, logits: np.ndarray, prior: Prior) -> Contours:
     rising = np.diff(smooth, axis=0, prepend=-2) > 0
     peaks = np.argwhere((smooth == summits) & (smooth > _LEAST_PEAK) & rising)
     step = max(int(_LATTICE * prior.radius), 2)
-    lattice = np.argwhere(smooth[::step, ::step] > 0) * step
+    top, left = np.negative(corner) % step
+    lattice = np.argwhere(smooth[top::step, left::step] > 0) * step + (top, left)
     seeds = [
         np.column_stack([points, np.full(len(points), size * prior.radius)])
         for points, size in ((peaks, 0.35), (peaks, 0.7), (peaks, 1.1), (lattice, 1))

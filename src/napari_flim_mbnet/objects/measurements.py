@@ -1,54 +1,94 @@
 """The table of an image's objects."""
 
+import numba
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 
 from napari_flim_mbnet.image import Image
-from napari_flim_mbnet.objects.segmentation import Segmentation, at_frame
+from napari_flim_mbnet.objects.runs import LABEL, ROW, START, STOP, T, Z, bounds, to_runs
+from napari_flim_mbnet.objects.segmentation import Segmentation
 
 
 def measure(result: Segmentation, image: Image) -> pd.DataFrame:
     """One row per object: position, size, shape and raw intensity, with units in the names.
 
-    `ymax` and `xmax` are one past the object's last pixel.
+    `ymax`, `xmax` and `zmax` are one past the object's last pixel.
     """
-    pixels = np.flatnonzero(result.labels)
-    owner = result.labels.ravel()[pixels] - 1
-    rows, columns = np.divmod(pixels, result.labels.shape[1])
-    area = np.bincount(owner, minlength=result.count)
+    runs = to_runs(result.labels, image.grid_axes)
+    return measure_runs(runs, np.array(result.class_names)[result.classes], result.scores, image)
 
-    def mean(values: np.ndarray) -> np.ndarray:
-        return np.bincount(owner, values, result.count) / area
 
-    y, x = mean(rows), mean(columns)
-    boxes = [(r.start, c.start, r.stop, c.stop) for r, c in ndimage.find_objects(result.labels)]
-    table = {
-        "label": np.arange(1, result.count + 1),
-        "class": np.array(result.class_names)[result.classes],
-        "score": np.round(result.scores, 4),
-        "y": y,
-        "x": x,
-        **dict(
-            zip(
-                ("ymin", "xmin", "ymax", "xmax"), np.array(boxes, int).reshape(-1, 4).T, strict=True
-            )
-        ),
-        "at_frame": at_frame(result.labels),
-    }
-    down, across = rows - y[owner], columns - x[owner]
-    yy, xx, yx = mean(down * down), mean(across * across), mean(down * across)
-    units = {"px": (1.0, 1.0)} | ({"um": image.pixel_size} if image.pixel_size else {})
-    for unit, (height, width) in units.items():
-        # The axes of the ellipse with the object's second moments.
-        middle = (yy * height**2 + xx * width**2) / 2
-        spread = np.hypot((yy * height**2 - xx * width**2) / 2, yx * height * width)
-        table[f"area_{unit}2"] = area * height * width
-        table[f"length_{unit}"] = 4 * np.sqrt(middle + spread)
-        table[f"width_{unit}"] = 4 * np.sqrt(np.maximum(middle - spread, 0))
-    planes = image.planes()
-    named = len(set(image.channel_names)) == len(planes)
-    for index, plane in enumerate(planes):
-        name = image.channel_names[index] if named else f"channel{index + 1}"
-        table[f"mean_{name}_raw"] = mean(plane[rows, columns])
+def measure_runs(
+    runs: np.ndarray, classes: np.ndarray, scores: np.ndarray, image: Image
+) -> pd.DataFrame:
+    """The same for runs in raster order, whose labels count from 1 without gaps."""
+    axes = image.grid_axes.replace("T", "").lower()
+    space = slice(-len(axes), None)
+    low, high = bounds(runs, len(scores))
+    sizes, centres, covariances = _moments(runs, low)
+    table = {"t": low[:, T]} if "T" in image.axes else {}
+    table |= {"label": np.arange(1, len(scores) + 1), "class": classes, "score": scores.round(4)}
+    for suffix, values in (("", centres), ("min", low), ("max", high)):
+        table |= {axis + suffix: own for axis, own in zip(axes, values.T[space], strict=True)}
+    table["at_frame"] = ((low[:, space] == 0) | (high[:, space] == image.grid[space])).any(axis=1)
+
+    spacing = (image.z_step, *(image.pixel_size or (None, None)))[space]
+    units = {"px": np.ones(len(axes))} | ({} if None in spacing else {"um": np.array(spacing)})
+    for unit, steps in units.items():
+        # The axes of the ellipse, or ellipsoid, with the object's second moments.
+        spreads = np.linalg.eigvalsh(covariances[:, space, space] * np.outer(steps, steps))
+        diameters = 2 * np.sqrt((len(axes) + 2) * spreads.clip(0))
+        table[f"area_{unit}2" if len(axes) == 2 else f"volume_{unit}3"] = sizes * steps.prod()
+        table[f"length_{unit}"], table[f"width_{unit}"] = diameters[:, -1], diameters[:, 0]
+    # A pixel's own extent is added, so that a line has a width.
+    table["aspect_ratio"] = np.sqrt(np.divide(*(spreads[:, [-1, 0]] + steps.min() ** 2 / 12).T))
+
+    sums = np.zeros((image.channel_count, len(scores)))
+    changes = np.flatnonzero(np.diff(runs[:, [T, Z]], axis=0).any(axis=1)) + 1
+    for own in np.split(runs, changes) if len(runs) else ():
+        top, left = own[:, ROW].min(), own[:, START].min()
+        window = slice(top, own[:, ROW].max() + 1), slice(left, own[:, STOP].max())
+        planes = image.frame(own[0, T]).plane(own[0, Z]).window(*window).planes(every=True)
+        _add_values(own, planes, top, left, sums)
+    for name, total in zip(image.channel_labels, sums, strict=True):
+        table[f"mean_{name}_raw"] = total / sizes
     return pd.DataFrame(table)
+
+
+@numba.njit(cache=True, nogil=True)
+def _moments(runs: np.ndarray, low: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each object's pixels, (z, y, x) centre and covariance. Sums run from its own corner, so
+    they are as exact far out in a slide as near its origin."""
+    sizes, firsts = np.zeros(len(low)), np.zeros((len(low), 3))
+    seconds = np.zeros((len(low), 3, 3))
+    for run in runs:
+        own, length = run[LABEL] - 1, float(run[STOP] - run[START])
+        z, y = float(run[Z] - low[own, Z]), float(run[ROW] - low[own, ROW])
+        middle = (z, y, run[START] - low[own, START] + (length - 1) / 2)
+        sizes[own] += length
+        seconds[own, 2, 2] += length * (length**2 - 1) / 12
+        for i in range(3):
+            firsts[own, i] += length * middle[i]
+            for j in range(3):
+                seconds[own, i, j] += length * middle[i] * middle[j]
+    for own, size in enumerate(sizes):
+        for i in range(3):
+            for j in range(3):
+                seconds[own, i, j] = (
+                    seconds[own, i, j] - firsts[own, i] * firsts[own, j] / size
+                ) / size
+        for i in range(3):
+            firsts[own, i] = firsts[own, i] / size + low[own, i + 1]
+    return sizes, firsts, seconds
+
+
+@numba.njit(cache=True, nogil=True)
+def _add_values(
+    runs: np.ndarray, planes: np.ndarray, top: int, left: int, sums: np.ndarray
+) -> None:
+    for run in runs:
+        for channel in range(len(planes)):
+            total = 0.0
+            for x in range(run[START] - left, run[STOP] - left):
+                total += planes[channel, run[ROW] - top, x]
+            sums[channel, run[LABEL] - 1] += total

@@ -1,6 +1,6 @@
 """What every kind of model returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -13,7 +13,7 @@ class Segmentation:
     """The objects of one image. Object `i` has the label `i + 1`."""
 
     labels: np.ndarray
-    """(H, W) int32: 0 is background, and the objects count from 1 without gaps."""
+    """int32, of the shape of the image's `grid`: 0 is background, and objects count from 1."""
     classes: np.ndarray
     """(N,) each object's index into `class_names`."""
     scores: np.ndarray
@@ -28,8 +28,9 @@ class Segmentation:
 
     @property
     def saliency(self) -> np.ndarray:
-        """(H, W) float32 in 0..1. Enlarged on request, since a batch has no use for it."""
-        return enlarge(self.coarse_saliency[None], self.factor, self.labels.shape)[0]
+        """Float32 in 0..1, like `labels`. Enlarged on request, since a batch has no use for it."""
+        planes = self.coarse_saliency.reshape(-1, *self.coarse_saliency.shape[-2:])
+        return enlarge(planes, self.factor, self.labels.shape[-2:]).reshape(self.labels.shape)
 
     @property
     def count(self) -> int:
@@ -42,13 +43,20 @@ class Segmentation:
 
     @property
     def class_map(self) -> np.ndarray:
-        """(H, W): 0 is background, 1 the first of `class_names`, and so on."""
+        """Like `labels`: 0 is background, 1 the first of `class_names`, and so on."""
         return np.concatenate([[0], self.classes + 1]).astype(np.uint8)[self.labels]
 
 
 def keep_objects(labels: np.ndarray, keep: np.ndarray) -> np.ndarray:
     """Drop the objects whose entry in the (N,) `keep` is false, and number the rest from 1."""
     return np.concatenate([[0], np.cumsum(keep) * keep]).astype(np.int32)[labels]
+
+
+def renumbered(found: Segmentation) -> Segmentation:
+    """Forget the objects that have no pixel left."""
+    there = np.bincount(found.labels.ravel(), minlength=found.count + 1)[1:] > 0
+    labels = keep_objects(found.labels, there)
+    return replace(found, labels=labels, classes=found.classes[there], scores=found.scores[there])
 
 
 def object_areas(labels: np.ndarray) -> np.ndarray:

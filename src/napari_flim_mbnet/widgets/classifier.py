@@ -128,7 +128,8 @@ class ClassifierWidget(Panel):
         self._start_review(image, lambda _: found, self.model, note, style)
 
     def apply(self) -> None:
-        from napari_flim_mbnet.workflows.segment import as_classifier, planes_for
+        from napari_flim_mbnet.workflows.intake import planes_for
+        from napari_flim_mbnet.workflows.kinds import as_classifier
 
         model, layer = as_classifier(self.current_model(), "searches"), self.chosen_image()
         image = to_image(layer)

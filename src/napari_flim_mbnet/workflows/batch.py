@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.io.folders import find_images
-from napari_flim_mbnet.io.images import read_image
+from napari_flim_mbnet.io.folders import Images, find_images
 from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.io.results import ResultFolder
 from napari_flim_mbnet.objects.measurements import measure
 from napari_flim_mbnet.progress import Progress, silent
-from napari_flim_mbnet.workflows.segment import as_classifier, segment
+from napari_flim_mbnet.workflows.kinds import as_classifier
+from napari_flim_mbnet.workflows.segment import segment
 
 
 class Batch(NamedTuple):
@@ -25,7 +25,7 @@ class Batch(NamedTuple):
 
 def run(
     model: Model,
-    images: str | Path,
+    images: Images,
     out: str | Path,
     progress: Progress = silent,
     *,
@@ -43,13 +43,19 @@ def run(
         segment(model, np.zeros((8, 8)), diameter)
     names = (as_classifier(classifier, "checks objects") if classifier else model).class_names
     folder = ResultFolder(out)
-    folder.begin(model, paths, {"object_diameter": diameter}, extras, classifier)
+    folder.begin(
+        model,
+        {name: file.path for name, file in paths.items()},
+        {"object_diameter": diameter},
+        extras,
+        classifier,
+    )
     per_class = names if len(names) > 1 else ()
     rows, objects, failures = [], [], {}
-    for done, (name, path) in enumerate(paths.items()):
+    for done, (name, file) in enumerate(paths.items()):
         progress(done, len(paths), name)
         try:
-            image = read_image(path)
+            image = file.read()
             result = segment(model, image, diameter, classifier)
         except InputError as error:
             failures[name] = str(error)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from skimage.segmentation import find_boundaries
 
-from napari_flim_mbnet.io.images import write_picture
+from napari_flim_mbnet.io.label_files import write_picture
 from napari_flim_mbnet.io.models import save_model
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.workflows.batch import Batch, run

@@ -3,7 +3,6 @@
 import glob
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image, as_image
 from napari_flim_mbnet.io.boxes import read_boxes
 from napari_flim_mbnet.io.folders import find_images, stem
-from napari_flim_mbnet.io.images import read_image
+from napari_flim_mbnet.settings.images import ImageSettings
 
 _CROP_NAME = re.compile(r"(.*\d.*)[_-]\d+")  # a field's name, which has a digit, and a number
 
@@ -36,21 +35,22 @@ def label_boxes(
         raise InputError(
             f"{image.name} has {len(names)} classes for {count} box(es). Give one each."
         )
-    return Labelled(image.name, image.planes, names, boxes)
+    return Labelled(image.name, lambda: image, names, boxes)
 
 
 def read_labelled(
     images: str | Path,
     boxes: str | Path | None = None,
     on_note: Callable[[str], None] = lambda note: None,
+    settings: ImageSettings | None = None,
 ) -> list[Labelled]:
     """The images that a box table lists, or without one the pictures in a folder per class.
 
     `on_note` is told what was left out.
     """
     if boxes is None:
-        return _read_class_folders(Path(images))
-    paths = find_images(images)
+        return _read_class_folders(Path(images), settings)
+    paths = find_images(images, settings)
     table, notes = read_boxes(Path(boxes), list(paths))
     if unlisted := sorted(set(paths) - set(table["image"])):
         notes.append(f"{boxes} has no box for {len(unlisted)} image(s), such as {unlisted[0]}.")
@@ -58,8 +58,8 @@ def read_labelled(
         on_note(note)
     return [
         Labelled(
-            str(paths[name]),
-            partial(_planes, paths[name]),
+            str(paths[name].path),
+            paths[name].read,
             tuple(rows["class"]),
             rows[CORNERS].to_numpy(),
         )
@@ -67,7 +67,7 @@ def read_labelled(
     ]
 
 
-def _read_class_folders(root: Path) -> list[Labelled]:
+def _read_class_folders(root: Path, settings: ImageSettings | None) -> list[Labelled]:
     entries = sorted(root.iterdir()) if root.is_dir() else []
     folders = [p for p in entries if p.is_dir() and not p.name.startswith((".", "__"))]
     if not folders:
@@ -77,14 +77,8 @@ def _read_class_folders(root: Path) -> list[Labelled]:
         )
     labelled = []
     for folder in folders:
-        for path in find_images(Path(glob.escape(str(folder)), "**", "*")).values():
-            crop = _CROP_NAME.fullmatch(stem(path))
+        for file in find_images(Path(glob.escape(str(folder)), "**", "*"), settings).values():
+            crop = _CROP_NAME.fullmatch(stem(file.path))
             field = crop[1] if crop else ""
-            labelled.append(
-                Labelled(str(path), partial(_planes, path), (folder.name,), None, field)
-            )
+            labelled.append(Labelled(str(file.path), file.read, (folder.name,), None, field))
     return labelled
-
-
-def _planes(path: Path) -> np.ndarray:
-    return read_image(path).planes()

@@ -17,7 +17,7 @@ from napari_flim_mbnet.io.verdicts import Verdicts
 from napari_flim_mbnet.objects.segmentation import Segmentation, keep_objects
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.classifier import ARTIFACT, UNREVIEWED
-from napari_flim_mbnet.workflows.segment import planes_for
+from napari_flim_mbnet.workflows.intake import planes_for
 
 
 class Review:
@@ -85,7 +85,7 @@ class Review:
         verdicts, open_boxes = self.verdicts, self.boxes[self.given() == ""]
         classes = (*verdicts.classes, *[UNREVIEWED] * len(open_boxes))
         boxes = np.vstack([verdicts.boxes, open_boxes])
-        return Labelled(self.image.name, self.image.planes, classes, boxes)
+        return Labelled(self.image.name, lambda: self.image, classes, boxes)
 
 
 def export_verdicts(reviews: Sequence[Review], path: str | Path) -> None:

@@ -1,16 +1,21 @@
 """Apply a model of any kind to one image."""
 
-from collections.abc import Callable
-from functools import partial
+from itertools import product
 
 import numpy as np
 
-from napari_flim_mbnet.classifier.model import ClassifierModel
 from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.image import Image, as_image
+from napari_flim_mbnet.image import Image, as_image, check_size
 from napari_flim_mbnet.io.models import Model
-from napari_flim_mbnet.mbnet.model import MbnetModel
-from napari_flim_mbnet.objects.segmentation import Segmentation
+from napari_flim_mbnet.lazy import as_slice
+from napari_flim_mbnet.objects.corrections import Corrections
+from napari_flim_mbnet.objects.runs import LABEL, four_axes, paint
+from napari_flim_mbnet.objects.segmentation import Segmentation, renumbered
+from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.workflows.field import Field, Recipe
+from napari_flim_mbnet.workflows.intake import planes_for
+from napari_flim_mbnet.workflows.kinds import as_mbnet
+from napari_flim_mbnet.workflows.tiles import plan_tiles, work_tile
 
 
 def segment(
@@ -18,26 +23,43 @@ def segment(
     image: Image | np.ndarray,
     diameter: float | None = None,
     classifier: Model | None = None,
+    *,
+    corrections: Corrections | None = None,
+    tile: int | None = None,
+    progress: Progress = silent,
 ) -> Segmentation:
-    """Find and count the objects of an image.
+    """Find and count the objects of an image. Those of a time-lapse are numbered on through it.
 
     An MBnet takes a `diameter`, in pixels, for objects of another size than it was trained on.
     A `classifier` drops the artifacts among the objects, and gives the rest a class and a score.
+    A large image is worked in tiles, whose side `tile` overrides.
     """
-    image = as_image(image)
-    planes = planes_for(model, image)
-    find: Callable[[np.ndarray], Segmentation] = model.segment
-    if diameter is not None:
-        find = partial(
-            as_mbnet(model, "takes a diameter after training").segment, diameter=diameter
-        )
-    try:
-        found = find(planes)
-    except InputError as error:
-        raise InputError(f"{image.name}: {error}") from error
-    if classifier is None:
-        return found
-    return as_classifier(classifier, "checks objects").verify(planes_for(classifier, image), found)
+    image, recipe = as_image(image), Recipe(model, diameter, classifier)
+    check_size(image.name, *image.grid)
+    fields = [Field(recipe, image, t, corrections) for t in range(image.length("T"))]
+    jobs = list(product(fields, plan_tiles(fields[0], tile)))
+    if len(jobs) == 1:
+        return fields[0].find(fields[0].whole, progress)
+
+    labels, saliency = np.zeros(image.grid, np.int32), np.zeros(image.grid, np.float32)
+    canvas = four_axes(labels, image.grid_axes)
+    names = tuple(dict.fromkeys((*recipe.class_names, *fields[0].corrections.class_names)))
+    classes: list[int] = []
+    scores, doubts = [], []
+    for done, (field, window) in enumerate(jobs):
+        progress(done, len(jobs), "Counting")
+        piece = work_tile(field, window, with_saliency=True)
+        piece.runs[:, LABEL] += len(classes)
+        paint(piece.runs, tuple(map(range, canvas.shape)), canvas)
+        rows, columns = map(as_slice, window)
+        four_axes(saliency, image.grid_axes)[field.t, :, rows, columns] = piece.saliency
+        classes += map(names.index, piece.classes)
+        scores.append(piece.scores)
+        doubts.append(piece.doubt)
+    kinds, doubt = np.array(classes, int), float(np.mean(doubts))
+    return renumbered(
+        Segmentation(labels, kinds, np.concatenate(scores), names, saliency, 1, doubt)
+    )
 
 
 def block_saliencies(model: Model, image: Image | np.ndarray) -> list[np.ndarray]:
@@ -53,31 +75,3 @@ def activation_maps(
     """An MBnet's (maps, rows, columns) activations, by layer."""
     planes = planes_for(model, as_image(image))
     return as_mbnet(model, "has activation maps").activation_maps(planes, diameter)
-
-
-def as_mbnet(model: Model, ability: str) -> MbnetModel:
-    """The model, if it is an MBnet, the only kind with this ability."""
-    if not isinstance(model, MbnetModel):
-        raise InputError(f"This is a {model.kind} model, but only an MBnet {ability}. Use one.")
-    return model
-
-
-def as_classifier(model: Model, ability: str) -> ClassifierModel:
-    """The model, if it is a classifier, the only kind with this ability."""
-    if not isinstance(model, ClassifierModel):
-        raise InputError(f"This is a {model.kind} model, but only a classifier {ability}. Use one.")
-    return model
-
-
-def planes_for(model: Model, image: Image) -> np.ndarray:
-    """An image's planes, if the model can use its channels."""
-    planes = image.planes()
-    # An MBnet turns grey into colour and back by itself.
-    if len(planes) == model.channels or (model.kind, len(planes) * model.channels) == ("mbnet", 3):
-        return planes
-    if planes.min() == planes.max():  # a blank field of a colour camera reads as grey
-        return np.repeat(planes[:1], model.channels, axis=0)
-    raise InputError(
-        f"{image.name} has {len(planes)} channel(s), but the model learned from "
-        f"{model.channels}. Use a model that learned from images like this one."
-    )

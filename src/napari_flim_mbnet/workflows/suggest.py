@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.io.folders import find_images, find_partners
-from napari_flim_mbnet.io.images import IMAGE_SUFFIXES, read_image
+from napari_flim_mbnet.io.folders import Images, find_images, find_partners
+from napari_flim_mbnet.io.images import IMAGE_SUFFIXES
 from napari_flim_mbnet.io.markers import MARKER_SUFFIXES
 from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.metrics import tally_pixels
@@ -18,7 +18,7 @@ from napari_flim_mbnet.workflows.segment import segment
 
 def suggest(
     model: Model,
-    images: str | Path,
+    images: Images,
     masks: str | Path | None = None,
     marked: Collection[str] = (),
     progress: Progress = silent,
@@ -30,15 +30,15 @@ def suggest(
     """
     paths = {name: path for name, path in find_images(images).items() if name not in marked}
     if not paths:
-        raise InputError(f"Every image of {images} is marked already. Give other images.")
+        raise InputError("Every image is marked already. Give other images.")
     truths = find_partners(list(paths), masks, IMAGE_SUFFIXES, "mask") if masks else {}
     names = list(truths or paths)
     rows = []
     for done, name in enumerate(names):
         progress(done, len(names), name)
-        row: dict[str, object] = {"image": name, "path": paths[name]}
+        row: dict[str, object] = {"image": name, "path": paths[name].path}
         try:
-            result = segment(model, read_image(paths[name]))
+            result = segment(model, paths[name].read())
             row |= {"count": result.count, "doubt": result.doubt}
             if truths:
                 truth = read_mask(truths[name], result.labels.shape)
@@ -52,6 +52,6 @@ def suggest(
     return table.sort_values(measure, ascending=bool(truths), kind="stable", ignore_index=True)
 
 
-def marked_names(images: str | Path, markers: str | Path) -> list[str]:
+def marked_names(images: Images, markers: str | Path) -> list[str]:
     """The images that have a file in the markers folder."""
     return list(find_partners(list(find_images(images)), markers, MARKER_SUFFIXES, "marker file"))

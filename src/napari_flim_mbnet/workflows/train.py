@@ -10,12 +10,12 @@ from napari_flim_mbnet.flim.learning import learn_flim
 from napari_flim_mbnet.flim.model import FlimModel
 from napari_flim_mbnet.flim.patches import Marker
 from napari_flim_mbnet.image import Image, as_image
-from napari_flim_mbnet.io.folders import find_images, find_partners
-from napari_flim_mbnet.io.images import read_image
+from napari_flim_mbnet.io.folders import Images, find_images, find_partners
 from napari_flim_mbnet.io.markers import MARKER_SUFFIXES, read_markers
 from napari_flim_mbnet.markers import BACKGROUND, Markers
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.flim import FlimSettings
+from napari_flim_mbnet.workflows.intake import describe, view, zoom_to
 
 _MOST_CLASSES = 32
 
@@ -37,19 +37,28 @@ def learn(
             f"{where}: there are {len(class_names)} classes, but the paper's decoder knows only "
             "object and background. Use the default preset, or one class."
         )
-    groups = []
-    for index, (image, markers) in enumerate(pairs):
-        markers.check_fits(image.shape, image.name)
+    planes = [
+        (image.frame(t).plane(z), own)
+        for image, markers in pairs
+        for (t, z), own in markers.by_plane(image).items()
+    ]
+    _check_channels([image for image, _ in planes])
+    known = describe([image for image, _ in planes])
+    pixels, groups = [], []
+    for index, (image, markers) in enumerate(planes):
+        zoom = zoom_to(known.pixel_size, image)
+        pixels.append(view(image, zoom)[:])
+        points = ((markers.points + 0.5) * zoom).astype(int)
         order = np.argsort(markers.ids, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(markers.ids[order])) + 1):
-            groups.append(Marker(index, markers.points[rows], numbers[markers.labels[rows[0]]][1]))
+            groups.append(Marker(index, points[rows], numbers[markers.labels[rows[0]]][1]))
     # The order in which markers were made or listed must not change the model.
     groups.sort(key=lambda marker: (marker.image, marker.label, *marker.pixels[0]))
-    planes = same_channels([image for image, _ in pairs])
     try:
-        return learn_flim(planes, groups, class_names, settings, progress)
+        model = learn_flim(pixels, groups, class_names, settings, progress)
     except InputError as error:
         raise InputError(f"{where}: {error}") from error
+    return model.model_copy(update={"trained_on": known})
 
 
 def _number_classes(labels: set[str], where: str) -> dict[str, tuple[str, int]]:
@@ -76,22 +85,20 @@ def _number_classes(labels: set[str], where: str) -> dict[str, tuple[str, int]]:
     return dict(sorted(found.items(), key=lambda item: item[1][1]))
 
 
-def same_channels(images: Sequence[Image]) -> list[np.ndarray]:
-    """The planes of training images, which must agree in their number of channels."""
-    planes = [image.planes() for image in images]
-    for image, found in zip(images, planes, strict=True):
-        if len(found) != len(planes[0]):
+def _check_channels(images: Sequence[Image]) -> None:
+    counts = [len(image.chosen) or image.channel_count for image in images]
+    for image, count in zip(images, counts, strict=True):
+        if count != counts[0]:
             raise InputError(
-                f"{image.name} has {len(found)} channel(s), but {images[0].name} has "
-                f"{len(planes[0])}. Train on images of one kind."
+                f"{image.name} has {count} channel(s), but {images[0].name} has {counts[0]}. "
+                "Train on images of one kind."
             )
-    return planes
 
 
 def read_marked(
-    images: str | Path, markers: str | Path, class_names: Sequence[str] = ()
+    images: Images, markers: str | Path, class_names: Sequence[str] = ()
 ) -> dict[str, tuple[Image, Markers]]:
     """By name, the images of a file, folder or glob that have a file in the markers folder."""
     paths = find_images(images)
     files = find_partners(list(paths), markers, MARKER_SUFFIXES, "marker file")
-    return {n: (read_image(paths[n]), read_markers(path, class_names)) for n, path in files.items()}
+    return {n: (paths[n].read(), read_markers(path, class_names)) for n, path in files.items()}

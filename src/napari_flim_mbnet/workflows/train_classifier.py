@@ -11,7 +11,7 @@ from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.io.models import Model, load_model
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
-from napari_flim_mbnet.workflows.segment import as_classifier
+from napari_flim_mbnet.workflows.kinds import as_classifier
 
 
 def train_classifier(

@@ -8,16 +8,20 @@ import numpy as np
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image, as_image
 from napari_flim_mbnet.io.atomic import replacing
-from napari_flim_mbnet.io.folders import find_images
-from napari_flim_mbnet.io.images import read_image
+from napari_flim_mbnet.io.folders import Images, find_images
 from napari_flim_mbnet.io.models import Model
+from napari_flim_mbnet.lazy import bands
 from napari_flim_mbnet.mbnet import training
 from napari_flim_mbnet.mbnet.examples import Example
 from napari_flim_mbnet.mbnet.export import export_onnx
+from napari_flim_mbnet.mbnet.grids import resize_labels
 from napari_flim_mbnet.mbnet.model import MbnetModel
+from napari_flim_mbnet.objects.runs import four_axes
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
-from napari_flim_mbnet.workflows.segment import as_mbnet, segment
+from napari_flim_mbnet.workflows.intake import describe, view, with_channels_of, zoom_to
+from napari_flim_mbnet.workflows.kinds import as_mbnet
+from napari_flim_mbnet.workflows.segment import segment
 
 _MOST_TAUGHT = 48  # images; a larger folder is sampled evenly
 
@@ -33,14 +37,42 @@ def train_mbnet(
 
     A mask has one ID per object, or one value for all. `on_loss` gets each step's loss.
     """
-    images = [(as_image(image), mask) for image, mask in masked]
-    examples = [Example(image.planes(), mask, name=image.name) for image, mask in images]
     first = None if start is None else as_mbnet(start, "can be retrained")
-    return training.train_mbnet(examples, settings, first, progress, on_loss)
+    images = [(as_image(image), mask) for image, mask in masked]
+    if not images:
+        raise InputError("There is no image with a mask to train on. Give some.")
+    if first:
+        images = [(with_channels_of(first, image), mask) for image, mask in images]
+    planes = [pair for image, mask in images for pair in _masked_planes(image, mask)]
+    known = describe([image for image, _ in planes], first.trained_on if first else None)
+    examples = []
+    for image, mask in planes:
+        zoom = zoom_to(known.pixel_size, image)
+        pixels = view(image, zoom)[:]
+        if zoom != (1, 1) and mask.shape == image.shape:
+            mask = resize_labels(mask, pixels.shape[1:])
+        examples.append(Example(pixels, mask, name=image.name))
+    model = training.train_mbnet(examples, settings, first, progress, on_loss)
+    return model.model_copy(update={"trained_on": known})
+
+
+def _masked_planes(image: Image, mask: np.ndarray) -> list[tuple[Image, np.ndarray]]:
+    """A stack or a time-lapse teaches through a bounded number of its planes."""
+    if len(image.grid) == 2:
+        return [(image, mask)]
+    if mask.shape != image.grid:
+        raise InputError(
+            f"{image.name} has the shape {image.grid}, but its mask {mask.shape}. "
+            "Use the mask that belongs to this image."
+        )
+    masks = four_axes(mask, image.grid_axes)
+    places = list(np.ndindex(masks.shape[:2]))
+    some = (places[index] for index in bands(len(places), 1, _MOST_TAUGHT))
+    return [(image.frame(t).plane(z), masks[t, z]) for t, z in some]
 
 
 def label_with(
-    teacher: Model, images: str | Path, progress: Progress = silent
+    teacher: Model, images: Images, progress: Progress = silent
 ) -> list[tuple[Image, np.ndarray]]:
     """Model-labelled (image, mask) pairs for `train_mbnet`, from a file, folder or glob."""
     if len(teacher.class_names) > 1:
@@ -51,9 +83,10 @@ def label_with(
     paths = list(find_images(images).values())
     paths = paths[:: -(-len(paths) // _MOST_TAUGHT)]
     pairs = []
-    for done, path in enumerate(paths):
-        progress(done, len(paths), f"Labelling {path.name}")
-        image = read_image(path)
+    for done, file in enumerate(paths):
+        progress(done, len(paths), f"Labelling {file.path.name}")
+        image = file.read()
+        image = with_channels_of(teacher, image)
         pairs.append((image, segment(teacher, image).labels))
     return pairs
 

@@ -1,0 +1,28 @@
+"""How image files are read."""
+
+from pydantic import Field, PositiveFloat
+
+from napari_flim_mbnet.settings.base import Settings
+
+
+class ImageSettings(Settings):
+    """Each setting overrides what the files say."""
+
+    axes: str = Field(
+        "",
+        pattern="^[TZCYXStzcyxs]*$",
+        description="A letter for each axis of the files, such as CYX or ZYX.",
+    )
+    channels: tuple[str, ...] = Field(
+        (), description="The channels to find objects in, by name or by number from 1."
+    )
+    channel_names: tuple[str, ...] = Field((), description="A name for each channel.")
+    pixel_size: tuple[PositiveFloat, ...] = Field(
+        (), max_length=2, description="A pixel's side, or its height and width, in micrometres."
+    )
+    z_step: PositiveFloat | None = Field(
+        None, description="The distance between the planes of a stack in micrometres."
+    )
+    scenes: tuple[str, ...] = Field(
+        (), description="Of files with several scenes, those to read, by name or by number from 1."
+    )
