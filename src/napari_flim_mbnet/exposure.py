@@ -7,6 +7,7 @@ out from the noise. A levelled image is 0 on the background and about 1 on typic
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+import numba
 import numpy as np
 from pydantic import NonNegativeFloat
 
@@ -19,11 +20,24 @@ _VISIBLE = 8.0  # noise deviations that a structure must reach to stand out
 _EMPTY = 0.4  # a field with less than this share of the training contrast is not stretched
 
 
-class _Statistics(NamedTuple):
-    surface: np.ndarray  # (6, C) coefficients of `_terms`
+class Statistics(NamedTuple):
+    surface: np.ndarray  # (6, C) coefficients of 1, y, x, y², x² and yx, which run from -1 to 1
     level: float  # the mean background
     noise: float
-    contrast: float
+    peaks: np.ndarray  # of the blocks that stand out, over the background, in rising order
+
+    def contrast(self, polarity: int, usual_to_noise: float = np.inf) -> float:
+        """Nothing absorbs more than all light, so the darkest structures are a steady measure.
+
+        What shines has no such bound, and one glaring object must not decide. The weights keep many
+        faint specks from deciding, and grow no further past the contrast seen in training.
+        """
+        if not self.peaks.size:
+            return 0.0
+        most = max(usual_to_noise, _VISIBLE) * self.noise if self.noise else np.inf
+        weights = np.sqrt(np.minimum(self.peaks, most)).cumsum()
+        share = 0.6 if polarity > 0 else 0.95
+        return float(self.peaks[weights.searchsorted(share * weights[-1])])
 
 
 class Levelling(NamedTuple):
@@ -37,27 +51,48 @@ class Levelling(NamedTuple):
         self, image: np.ndarray, corner: Sequence[int] = (0, 0), whole: Sequence[int] = ()
     ) -> np.ndarray:
         """Level a (C, h, w) image, or a window from `corner` of one with the shape `whole`."""
+        signal = np.array(image, np.float32, order="C")
         y, x = (
-            np.linspace(-1, 1, size, dtype=np.float32)[start : start + length]
+            (np.arange(start, start + length) * (2 / max(size - 1, 1)) - 1).astype(np.float32)
             for size, start, length in zip(
                 whole or image.shape[1:], corner, image.shape[1:], strict=True
             )
         )
-        # The surface is a quadratic form in (1, y, y²) and (1, x, x²), so two products give it.
-        form = np.zeros((len(image), 3, 3), np.float32)
-        form[:, [0, 1, 0, 2, 0, 1], [0, 0, 1, 0, 2, 1]] = self.surface.T
-        down, across = np.vander(y, 3, True), np.vander(x, 3, True).T
-        down, across = down.astype(np.float32), across.astype(np.float32)
-        signal = np.multiply(image, self.polarity, dtype=np.float32, order="C")
-        signal -= down @ form @ across
-        if self.polarity > 0:
-            signal *= self.gain
-            return signal
         # Where less light arrives, absorbing objects take away less of it.
-        mean = float(self.surface[0].mean() + self.surface[3:5].mean(axis=1).sum() / 3)
-        light = 1 + (mean - down @ form.mean(axis=0) @ across) * (self.gain / 2)
-        signal *= self.gain / np.clip(light, 0.5, 2)
+        grey = self.surface.mean(axis=1)
+        light = -grey
+        light[0] = (grey[3] + grey[4]) / 3
+        light *= self.gain / 2 if self.polarity < 0 else 0
+        light[0] += 1
+        surfaces = np.vstack([self.surface.T, light]).astype(np.float32, order="C")
+        _level(signal, surfaces, y, x, np.float32(self.polarity), np.float32(self.gain))
         return signal
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _level(
+    image: np.ndarray,
+    surfaces: np.ndarray,
+    ys: np.ndarray,
+    xs: np.ndarray,
+    polarity: np.float32,
+    gain: np.float32,
+) -> None:
+    """In place. `surfaces` has each channel's background, and then the share of light."""
+    gains = np.empty(len(xs), np.float32)
+    for row in range(len(ys)):
+        y = ys[row]
+        for channel in range(len(image), -1, -1):
+            k = surfaces[channel]
+            a, b, c = k[0] + y * (k[1] + y * k[3]), k[2] + y * k[5], k[4]
+            if channel == len(image):
+                for i in range(len(xs)):
+                    light = a + xs[i] * (b + xs[i] * c)
+                    gains[i] = gain / min(max(light, np.float32(0.5)), np.float32(2))
+            else:
+                line = image[channel, row]
+                for i in range(len(xs)):
+                    line[i] = (polarity * line[i] - (a + xs[i] * (b + xs[i] * c))) * gains[i]
 
 
 class Exposure(Stored):
@@ -69,23 +104,27 @@ class Exposure(Stored):
     contrast_to_level: NonNegativeFloat
 
     @classmethod
-    def learn(cls, images: Sequence[np.ndarray], polarity: Literal[-1, 1]) -> "Exposure":
+    def learn(cls, images: Sequence[Array], polarity: Literal[-1, 1]) -> "Exposure":
         """Remember the typical contrast of (C, h, w) images at the working scale."""
-        found = [_measure(image, polarity) for image in images]
-        ratios = [
-            [s.contrast / max(divisor, s.contrast / 1e3, 1e-30) for divisor in (s.noise, s.level)]
-            for s in found
-        ]
-        to_noise, to_level = np.median(ratios, axis=0)
+        return cls.typical_of([measure(image, polarity) for image in images], polarity)
+
+    @classmethod
+    def typical_of(cls, found: Sequence[Statistics], polarity: Literal[-1, 1]) -> "Exposure":
+        contrasts = np.array([[own.contrast(polarity)] for own in found])
+        divisors = np.maximum([(own.noise, own.level) for own in found], contrasts / 1e3)
+        to_noise, to_level = np.median(contrasts / np.maximum(divisors, 1e-30), axis=0)
         return cls(polarity=polarity, contrast_to_noise=to_noise, contrast_to_level=to_level)
 
     def levelling(self, image: Array) -> Levelling:
         """Take the statistics of a float32 (C, h, w) image at the working scale."""
-        found = _measure(image, self.polarity, self.contrast_to_noise)
+        return self.levelling_for(measure(image, self.polarity))
+
+    def levelling_for(self, found: Statistics) -> Levelling:
         # A field is empty only if it is faint beside both its noise and its background level.
         # The first alone would dim noisy images, and the second alone those with an offset.
         expected = min(self.contrast_to_noise * found.noise, self.contrast_to_level * found.level)
-        unit = max(found.contrast, _EMPTY * expected, _VISIBLE * found.noise)
+        contrast = found.contrast(self.polarity, self.contrast_to_noise)
+        unit = max(contrast, _EMPTY * expected, _VISIBLE * found.noise)
         constant = unit <= 1e-5 * found.level or unit == 0  # but for rounding
         return Levelling(self.polarity, found.surface, 0.0 if constant else 1 / unit)
 
@@ -94,65 +133,123 @@ class Exposure(Stored):
         return self.levelling(image).apply(image)
 
 
-def _terms(y: np.ndarray, x: np.ndarray) -> list[np.ndarray]:
-    return [np.ones_like(x), y, x, y * y, x * x, y * x]
+def measure(image: Array, polarity: int) -> Statistics:
+    """The statistics of a (C, h, w) image, from a bounded number of blocks."""
+    sizes = image.shape[1:]
+    a, b = sides = [min(_BLOCK, size) for size in sizes]
+    tops, lefts = (
+        np.linspace(0, size - side, min(size // side, _MOST_BLOCKS)).astype(np.int64)
+        for size, side in zip(sizes, sides, strict=True)
+    )
+    y = np.repeat((2 * tops + a - 1) / max(sizes[0] - 1, 1) - 1, len(lefts))
+    x = np.tile((2 * lefts + b - 1) / max(sizes[1] - 1, 1) - 1, len(tops))
+    if isinstance(image, np.ndarray) or max(sizes) <= 2 * _BLOCK * _MOST_BLOCKS:
+        pixels = image[:]
+    else:
+        columns = (lefts[:, None] + np.arange(b)).ravel()
+        pixels = np.hstack([image[:, top : top + a][:, :, columns] for top in tops])
+        tops, lefts = np.arange(len(tops)) * a, np.arange(len(lefts)) * b
+    means, deviations = np.zeros((len(image), len(y))), np.empty(len(y))
+    grey = np.empty((len(y), a * b), np.float32)
+    pixels = np.require(pixels, np.float32, "CW")
+    _describe_blocks(pixels, tops, lefts, b, float(polarity), means, grey, deviations)
 
-
-def _measure(image: Array, polarity: int, usual_to_noise: float = np.inf) -> _Statistics:
-    picks, places = [], []
-    for size in image.shape[1:]:
-        side = min(_BLOCK, size)
-        starts = np.linspace(0, size - side, min(size // side, _MOST_BLOCKS)).astype(int)
-        picks.append(starts[:, None] + np.arange(side))
-        places.append(picks[-1].mean(axis=1) / max(size - 1, 1) * 2 - 1)
-    bands = [image[:, rows[0] : rows[-1] + 1][:, :, picks[1]] for rows in picks[0]]
-    blocks = np.stack(bands, axis=1).swapaxes(2, 3)
-    blocks = polarity * blocks.reshape(len(image), -1, *blocks.shape[3:]).astype(np.float64)
-    grey = blocks.mean(axis=0)
-    noise = _noise(grey)
-
-    y, x = np.meshgrid(*places, indexing="ij")
-    terms = np.stack(_terms(y.ravel(), x.ravel()), axis=1)
-    surface = _lower_envelope(terms, blocks.mean(axis=(2, 3)).T)
-    background = (terms @ surface).mean(axis=1)
-
-    peaks = np.quantile(grey, 0.9, axis=(1, 2)) - background
-    visible = peaks[peaks > _VISIBLE * noise]
-    contrast = 0.0
-    if visible.size:
-        # Nothing absorbs more than all light, so the darkest structures are a steady measure. What
-        # shines has no such bound, and one glaring object must not decide. The weights keep many
-        # faint specks from deciding, and grow no further past the contrast seen in training.
-        share = 0.6 if polarity > 0 else 0.95
-        weights = np.sqrt(
-            np.minimum(visible, max(usual_to_noise, _VISIBLE) * noise if noise else np.inf)
-        )
-        contrast = np.quantile(visible, share, weights=weights, method="inverted_cdf")
-    return _Statistics(surface, float(abs(background.mean())), noise, float(contrast))
-
-
-def _noise(blocks: np.ndarray) -> float:
-    """The deviation of the noise in the quieter of (N, a, b) blocks, clipped ones aside."""
-    if min(blocks.shape[1:]) < 2:
-        return 0.0
-    checker = np.diff(np.diff(blocks, axis=1), axis=2) / 2
-    deviations = np.sqrt((checker**2).mean(axis=(1, 2)))
+    terms = np.stack([np.ones_like(x), y, x, y * y, x * x, y * x])
+    surface = _lower_envelope(terms, means)
+    background = surface.mean(axis=1) @ terms
+    # The noise is that of the quieter blocks, clipped ones aside.
     unclipped = deviations[deviations > 0]
-    return float(np.quantile(unclipped, 0.1)) if unclipped.size > deviations.size / 2 else 0.0
+    noise = float(_quantile(unclipped, 0.1)) if unclipped.size > len(y) / 2 else 0.0
+    peaks = _quantile(grey, 0.9) - background
+    visible = np.sort(peaks[peaks > _VISIBLE * noise])
+    return Statistics(surface, float(abs(background.mean())), noise, visible)
+
+
+def _quantile(values: np.ndarray, share: float) -> np.ndarray:
+    """Along the last axis, which it sorts. That is many times as fast as `np.quantile`."""
+    values.sort()
+    place = share * (values.shape[-1] - 1)
+    low, high = values[..., int(place)].astype(float), values[..., int(np.ceil(place))]
+    return low + (high - low) * (place % 1)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _describe_blocks(
+    image: np.ndarray,
+    tops: np.ndarray,
+    lefts: np.ndarray,
+    width: int,
+    polarity: float,
+    means: np.ndarray,
+    grey: np.ndarray,
+    deviations: np.ndarray,
+) -> None:
+    """Each block's mean colour, grey pixels, and deviation from what is smooth."""
+    channels, area = len(image), grey.shape[1]
+    height, span = area // width, image.shape[2]
+    band, sums = np.empty((height, span), np.float32), np.empty((channels + 1, span))
+    for i in range(len(tops)):
+        # Sums down the columns of a whole band run on vectors.
+        band[:], sums[:] = 0, 0
+        for y in range(height):
+            for c in range(channels):
+                for x in range(span):
+                    value = image[c, tops[i] + y, x]
+                    sums[c, x] += value
+                    band[y, x] += value * np.float32(polarity / channels)
+            for x in range(span - 1 if y else 0):
+                checker = (band[y, x + 1] - band[y - 1, x + 1]) - (band[y, x] - band[y - 1, x])
+                sums[channels, x] += np.float64(checker) * checker / 4
+        for j in range(len(lefts)):
+            block, left, squares = i * len(lefts) + j, np.uint64(lefts[j]), 0.0
+            for x in range(np.uint64(width)):
+                for c in range(channels):
+                    means[c, block] += sums[c, left + x] * (polarity / area)
+                for y in range(np.uint64(height)):
+                    grey[block, x * np.uint64(height) + y] = band[y, left + x]
+            for x in range(np.uint64(width - 1)):
+                squares += sums[channels, left + x]
+            deviations[block] = np.sqrt(squares / max((height - 1) * (width - 1), 1))
 
 
 def _lower_envelope(terms: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Fit (N, C) values so that a tenth lie below: quantile regression by reweighting."""
-    weights = np.ones(len(values))
-    offset = np.median(values, axis=0)
-    values = values - offset
-    slack = 0.02 * values.mean(axis=1).std() + 1e-30
+    """Fit (C, N) values so that a tenth lie below: quantile regression by reweighting."""
+    offset = _quantile(values.copy(), 0.5)
+    values = values - offset[:, None]
+    grey = values.mean(axis=0)
     # The ridge keeps a few blocks, or one large object, from bending the surface.
-    ridge = np.diag([0, *[0.01 + 4 / len(values)] * 5])
-    for _ in range(15):
-        weighted = terms.T * (weights / weights.sum())
-        surface = np.linalg.solve(weighted @ terms + ridge * 0.1, weighted @ values)
-        residual = (values - terms @ surface).mean(axis=1)
-        weights = np.where(residual > 0, 0.1, 0.9) / (np.abs(residual) + slack)
+    ridge = 0.1 * np.diag([0, *[0.01 + 4 / len(grey)] * 5])
+    weights = np.ones(len(grey))
+    _reweigh(np.vstack([terms, grey]), ridge, 0.02 * grey.std() + 1e-30, weights)
+    weighted = terms * (weights / weights.sum())
+    surface = np.linalg.solve(weighted @ terms.T + ridge, weighted @ values.T)
     surface[0] += offset
     return surface
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _reweigh(rows: np.ndarray, ridge: np.ndarray, slack: float, weights: np.ndarray) -> None:
+    """Fit the last of the (7, N) rows by the others, and weigh its residuals, again and again."""
+    system = np.empty((6, 7))
+    for _ in range(14):
+        for i in range(6):
+            for j in range(i, 7):
+                total = 0.0
+                for n in range(len(weights)):
+                    total += weights[n] * rows[i, n] * rows[j, n]
+                system[i, j] = total
+            for j in range(i):
+                system[i, j] = system[j, i]
+            system[i, i] += ridge[i, i] * system[0, 0]
+        for i in range(6):  # Gauss-Jordan, which a positive definite system needs no pivots for
+            for k in range(6):
+                ratio = system[k, i] / system[i, i] if k != i else 0.0
+                for j in range(7):
+                    system[k, j] -= ratio * system[i, j]
+        for i in range(6):
+            system[i, 6] /= system[i, i]
+        for n in range(len(weights)):
+            residual = rows[6, n]
+            for i in range(6):
+                residual -= system[i, 6] * rows[i, n]
+            weights[n] = (0.1 if residual > 0 else 0.9) / (abs(residual) + slack)
