@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.flim.learning import learn_flim
+from napari_flim_mbnet.flim.memory import Memory
 from napari_flim_mbnet.flim.model import FlimModel
 from napari_flim_mbnet.flim.patches import Marker
 from napari_flim_mbnet.image import Image, as_image
@@ -24,9 +25,14 @@ def learn(
     marked: Sequence[tuple[Image | np.ndarray, Markers]],
     settings: FlimSettings | None = None,
     progress: Progress = silent,
+    *,
+    memory: Memory | None = None,
 ) -> FlimModel:
-    """Learn a FLIM network from (image, markers) pairs."""
-    settings = settings or FlimSettings()
+    """Learn a FLIM network from (image, markers) pairs.
+
+    With one `memory` and the same image objects in every call, it gives the same model sooner.
+    """
+    settings, memory = settings or FlimSettings(), memory or Memory()
     where = ", ".join(dict.fromkeys(markers.name for _, markers in marked)) or "the input"
     pairs = [(as_image(image), markers) for image, markers in marked if len(markers)]
     labels = {str(label) for _, markers in pairs for label in np.unique(markers.labels)}
@@ -42,12 +48,18 @@ def learn(
         for image, markers in pairs
         for (t, z), own in markers.by_plane(image).items()
     ]
+    names = [
+        (memory.name(image), *place)
+        for image, markers in marked
+        if len(markers)
+        for place in markers.by_plane(as_image(image))
+    ]
     _check_channels([image for image, _ in planes])
     known = describe([image for image, _ in planes])
     pixels, groups = [], []
     for index, (image, markers) in enumerate(planes):
         zoom = zoom_to(known.pixel_size, image)
-        pixels.append(view(image, zoom)[:])
+        pixels.append(memory.recall((names[index], zoom), view(image, zoom).__array__))
         points = ((markers.points + 0.5) * zoom).astype(int)
         order = np.argsort(markers.ids, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(markers.ids[order])) + 1):
