@@ -1,0 +1,117 @@
+"""Dense convolution of planar float32 maps, a row at a time.
+
+Every pixel is summed in the same order, so its value does not depend on where a tile begins.
+"""
+
+import numba
+import numpy as np
+
+from napari_flim_mbnet.vectors import (
+    LANES,
+    MOST_LANES,
+    add,
+    full,
+    load,
+    maximum,
+    multiply,
+    multiply_add,
+    repeat,
+    store,
+)
+
+
+def convolve(
+    planes: np.ndarray,
+    kernels: np.ndarray,
+    biases: np.ndarray | float = 0,
+    dilation: int = 1,
+    leak: float = 1,
+) -> np.ndarray:
+    """Correlate (C, H, W) planes with (N, C, a, b) kernels of odd sides, to float32 (N, H, W).
+
+    The frame's pixels repeat outwards. Negative results are multiplied by `leak`, so 0 is a ReLU.
+    """
+    (channels, height, width), count = planes.shape, len(kernels)
+    if kernels.shape[1] != channels:
+        raise ValueError(f"the kernels take {kernels.shape[1]} channels, not {channels}")
+    above, left = (side // 2 * dilation for side in kernels.shape[2:])
+    margins = ((0, 0), (above, above), (left, left + MOST_LANES))
+    padded = np.pad(np.ascontiguousarray(planes, np.float32), margins, "edge")
+    channel, row, column = np.indices(kernels.shape[1:]).reshape(3, -1)
+    taps = np.ravel_multi_index((channel, row * dilation, column * dilation), padded.shape)
+    out = np.empty((count, height, width), np.float32)
+    rows = np.empty((count, width + MOST_LANES), np.float32)
+    _convolve(padded.ravel(), padded.shape[2], taps, pack(kernels, biases), float(leak), rows, out)
+    return out
+
+
+def pack(kernels: np.ndarray, biases: np.ndarray | float) -> np.ndarray:
+    """The flat weights that `weigh_row` takes: each kernel's bias, and then its taps."""
+    columns = np.broadcast_to(biases, len(kernels)), kernels.reshape(len(kernels), -1)
+    return np.column_stack(columns).astype(np.float32).ravel()
+
+
+@numba.njit(cache=True, nogil=True)
+def _convolve(
+    source: np.ndarray,
+    pitch: int,
+    taps: np.ndarray,
+    weights: np.ndarray,
+    leak: float,
+    rows: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    count, height, width = out.shape
+    for y in range(height):
+        weigh_row(source[y * pitch :], taps, weights, leak, rows, count, rows.shape[1], width, None)
+        for index in range(count):
+            for x in range(width):
+                out[index, y, x] = rows[index, x]
+
+
+@numba.njit(cache=True, nogil=True)
+def weigh_row(
+    source: np.ndarray,
+    taps: np.ndarray,
+    weights: np.ndarray,
+    leak: float,
+    out: np.ndarray,
+    count: int,
+    pitch: int,
+    width: int,
+    shortcut: np.ndarray | None,
+) -> None:
+    """One row of `count` maps, which lie `pitch` apart in `out` and in the `shortcut` to add.
+
+    out[n, x] = leaky(bias[n] + sum of weight[n, k] * source[taps[k] + x]) + shortcut[n, x]
+
+    It reads and writes whole vectors, so up to `LANES` values past the `width`.
+    """
+    slope, size = full(leak), len(taps) + 1
+
+    def finish(total: np.ndarray, at: int) -> None:
+        total = maximum(total, multiply(total, slope))
+        store(out, at, total if shortcut is None else add(total, load(shortcut, at)))
+
+    for x in range(0, width, LANES):
+        # Four maps at once share each load, which leaves the multipliers as the limit.
+        for index in range(0, count - 3, 4):
+            w = index * size
+            a, b = repeat(weights, w), repeat(weights, w + size)
+            c, d = repeat(weights, w + 2 * size), repeat(weights, w + 3 * size)
+            for k in range(len(taps)):
+                values = load(source, taps[k] + x)
+                a = multiply_add(values, repeat(weights, w + k + 1), a)
+                b = multiply_add(values, repeat(weights, w + k + 1 + size), b)
+                c = multiply_add(values, repeat(weights, w + k + 1 + 2 * size), c)
+                d = multiply_add(values, repeat(weights, w + k + 1 + 3 * size), d)
+            finish(a, index * pitch + x)
+            finish(b, (index + 1) * pitch + x)
+            finish(c, (index + 2) * pitch + x)
+            finish(d, (index + 3) * pitch + x)
+        for index in range(count - count % 4, count):
+            a = repeat(weights, index * size)
+            for k in range(len(taps)):
+                weight = repeat(weights, index * size + k + 1)
+                a = multiply_add(load(source, taps[k] + x), weight, a)
+            finish(a, index * pitch + x)
