@@ -1,21 +1,29 @@
 """Reading images and masks."""
 
+import hashlib
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
-import imagecodecs
 import numpy as np
-import PIL.Image
-import tifffile
+from pydantic import ValidationError
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image, check_size
+from napari_flim_mbnet.io.readers.contents import Contents, Painted
 from napari_flim_mbnet.io.reading import reading
 from napari_flim_mbnet.settings.images import ImageSettings
 
-_TIFF = (".tif", ".tiff")
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", *_TIFF)
-_MICROMETRES = {"nm": 1e-3, "um": 1, "µm": 1, "\\u00B5m": 1, "micron": 1, "microns": 1, "mm": 1e3}
+_READERS = {
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp"), "pictures"),
+    **dict.fromkeys((".tif", ".tiff", ".btf", ".tf2", ".tf8", ".lsm"), "tiff"),
+    **dict.fromkeys((".svs", ".ndpi", ".scn", ".bif", ".qptiff"), "tiff"),
+}
+IMAGE_SUFFIXES = tuple(_READERS)
+_AT_ONCE = 64 * 2**20  # bytes; a larger image is read window by window
 
 
 @dataclass(frozen=True)
@@ -24,83 +32,150 @@ class ImageFile:
 
     path: Path
     scene: int = 0
+    """From 0."""
     settings: ImageSettings = ImageSettings()  # noqa: RUF009 (it is frozen)
 
     def read(self) -> Image:
         """Open it. The pixels of a large image stay unread."""
-        image, given = read_image(self.path, self.settings.axes), self.settings
-        size = (given.pixel_size[0], given.pixel_size[-1]) if given.pixel_size else image.pixel_size
-        names = given.channel_names or image.channel_names
-        image = replace(
-            image, pixel_size=size, z_step=given.z_step or image.z_step, channel_names=names
+        given = self.settings
+        found = self._contents("an image")
+        axes = given.axes or _known_axes(found)
+        if found.palette is not None:
+            data, *levels = (Painted(d, found.palette) for d in (found.data, *found.levels))
+            found = replace(found, data=data, levels=tuple(levels))
+            axes += "S" * (0 < len(axes) == data.ndim - 1)
+        image = Image(
+            found.data,
+            axes,
+            self._name,
+            given.channel_names or found.channel_names,
+            (given.pixel_size[0], given.pixel_size[-1]) if given.pixel_size else found.pixel_size,
+            given.z_step or found.z_step,
+            levels=found.levels,
         )
+        if image.data.size * image.data.dtype.itemsize <= _AT_ONCE:
+            image = replace(image, data=np.asarray(image.data))
+        if given.channel_names and len(given.channel_names) != image.channel_count:
+            raise InputError(
+                f"{image.name} has {image.channel_count} channel(s), but "
+                f"{len(given.channel_names)} channel names were given. Give one for each."
+            )
         return image.choose(given.channels) if given.channels else image
 
+    def fingerprint(self) -> str:
+        """Text that changes when the file, the scene or the settings do. No pixel is read."""
+        digest = hashlib.sha256(f"{self.scene} {self.settings.model_dump_json()}".encode())
+        inside = sorted(Path(top, name) for top, _, names in os.walk(self.path) for name in names)
+        for path in inside or [self.path]:
+            if path.is_file() and path.name != ".DS_Store":
+                status = path.stat()
+                place = path.relative_to(self.path).as_posix()
+                digest.update(f"{place!a} {status.st_size} {status.st_mtime_ns}".encode())
+        return digest.hexdigest()[:32]
 
-def read_image(path: str | Path, axes: str = "") -> Image:
-    """Read a PNG, JPEG, BMP or TIFF at its full bit depth. `axes` overrides the file's own."""
+    @property
+    def _name(self) -> str:
+        return f"{self.path}, scene {self.scene + 1}" if self.scene else str(self.path)
+
+    def _contents(self, what: str) -> Contents:
+        with reading(self.path, what, folder=is_zarr(self.path)):
+            return _reader(self.path).read(self.path, self.scene)
+
+
+def is_zarr(path: Path) -> bool:
+    return path.suffix.lower() == ".zarr"
+
+
+def _reader(path: Path) -> ModuleType:
+    name = _READERS.get(path.suffix.lower(), "pictures")
+    return import_module(f"napari_flim_mbnet.io.readers.{name}")
+
+
+def _known_axes(found: Contents) -> str:
+    """The file's axes, or none if it does not say what one of them is."""
+    long = {axis for axis, size in zip(found.axes, found.data.shape, strict=True) if size != 1}
+    return found.axes if long <= set("TZCYXS") else ""
+
+
+def scene_names(path: Path) -> list[str]:
+    """A name, which may be empty, for each scene of a file."""
+    with reading(path, "an image", folder=is_zarr(path)):
+        return _reader(path).scene_names(path)
+
+
+def choose_scenes(path: Path, names: Sequence[str], wanted: Sequence[int | str]) -> list[int]:
+    """The places from 0 of some scenes, which are given by name or by number from 1."""
+    known = {name.casefold(): index for index, name in reversed(list(enumerate(names))) if name}
+    known |= {str(index + 1): index for index in range(len(names))}
+    for scene in wanted:
+        if str(scene).casefold() not in known:
+            listed = ", ".join(f"{i + 1} {name}".strip() for i, name in enumerate(names[:20]))
+            raise InputError(
+                f"{path} has no scene {scene}. Choose among its {len(names)}, by name or by "
+                f"number: {listed}."
+            )
+    return sorted({known[str(scene).casefold()] for scene in wanted})
+
+
+def read_image(
+    path: str | Path,
+    axes: str = "",
+    *,
+    scene: int | str | None = None,
+    channels: Sequence[int | str] = (),
+    channel_names: Sequence[str] = (),
+    pixel_size: float | tuple[float, float] | None = None,
+    z_step: float | None = None,
+) -> Image:
+    """Open an image at its full bit depth. The other arguments override what the file says.
+
+    A scene or a channel is given by name, or by number from 1. The first scene is the default.
+    """
     path = Path(path)
-    with reading(path, "an image"):
-        if path.suffix.lower() in _TIFF:
-            return _read_tiff(path, axes)
-        with PIL.Image.open(path) as picture:
-            check_size(str(path), picture.height, picture.width)
-            if picture.format == "PNG":  # Pillow would cut 16-bit colour to 8 bits
-                data = imagecodecs.png_decode(path.read_bytes())
-            else:
-                data = np.asarray(
-                    picture if picture.mode in ("L", "RGB") else picture.convert("RGB")
-                )
-        return Image(data, axes or "YXS"[: data.ndim], str(path))
+    try:
+        settings = ImageSettings(
+            channels=tuple(map(str, channels)),
+            channel_names=tuple(channel_names),
+            pixel_size=() if pixel_size is None else tuple(np.ravel(pixel_size).tolist()),
+            z_step=z_step,
+        ).model_copy(update={"axes": axes})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{path}: {first['loc'][0]} is wrong. {first['msg']}.") from error
+    (place,) = [0] if scene is None else choose_scenes(path, scene_names(path), [scene])
+    return ImageFile(path, place, settings).read()
 
 
-def _read_tiff(path: Path, axes: str) -> Image:
-    with tifffile.TiffFile(path) as file:
-        series = file.series[0]
-        check_size(str(path), series.keyframe.imagelength, series.keyframe.imagewidth)
-        named = axes or (series.axes if set(series.axes) <= set("TZCYXS") else "")
-        # A stand-in of the same shape has a stack refused before its pixels are read.
-        Image(np.broadcast_to(np.zeros((), series.dtype), series.shape), named, str(path))
-        pixel_size, channel_names = _tiff_metadata(file)
-        return Image(series.asarray(), named, str(path), channel_names, pixel_size)
+def open_labels(path: str | Path) -> Image:
+    """A label image, with its axes and pixel size, still unread. Of a palette, the indices count.
 
-
-def _tiff_metadata(file: tifffile.TiffFile) -> tuple[tuple[float, float] | None, tuple[str, ...]]:
-    """The pixel size and channel names of OME and ImageJ files. Others state a print size."""
-    if file.ome_metadata:
-        pixels = _listed(tifffile.xml2dict(file.ome_metadata)["OME"]["Image"])[0]["Pixels"]
-        names = [channel.get("Name") for channel in _listed(pixels.get("Channel", []))]
-        height, width = (
-            pixels.get(f"PhysicalSize{axis}", 0)
-            * _MICROMETRES.get(pixels.get(f"PhysicalSize{axis}Unit", "um"), 0)
-            for axis in "YX"
-        )
-    else:
-        names = []
-        unit = _MICROMETRES.get((file.imagej_metadata or {}).get("unit", ""), 0)
-        width, height = (unit / dots if dots else 0 for dots in file.pages.first.resolution)
-    size = (float(height), float(width)) if height > 0 and width > 0 else None
-    return size, tuple(map(str, names)) if all(names) else ()
-
-
-def _listed(value: dict | list) -> list:
-    return value if isinstance(value, list) else [value]
+    Pages that the file does not explain are planes.
+    """
+    path = Path(path)
+    found = ImageFile(path)._contents("a label image")
+    if found.lossy:
+        raise InputError(f"{path} is a JPEG, which blurs labels. Use PNG or TIFF.")
+    axes = _known_axes(found)
+    if not axes:
+        unknown = [i for i, a in enumerate(found.axes) if a != "S" and found.data.shape[i] != 1]
+        letters = dict(zip(unknown[::-1], "XYZT", strict=False))
+        axes = "".join(letters.get(index, axis) for index, axis in enumerate(found.axes))
+    return Image(found.data, axes, str(path), (), found.pixel_size, found.z_step, (), found.levels)
 
 
 def read_labels(path: str | Path) -> np.ndarray:
-    """Read a mask or label image as (H, W) numbers. Of a palette image, that is the indices."""
-    path = Path(path)
-    with reading(path, "a label image"):
-        if path.suffix.lower() not in _TIFF:
-            with PIL.Image.open(path) as picture:
-                if picture.format == "JPEG":
-                    raise InputError(f"{path} is a JPEG, which blurs labels. Use PNG or TIFF.")
-                if picture.mode == "P":
-                    return np.asarray(picture)
-    planes = read_image(path).planes()
-    if len(planes) > 1 or planes.min() < 0 or (planes.dtype.kind == "f" and (planes % 1).any()):
+    """Read a mask or label image as (T,)(Z,)Y,X whole numbers."""
+    image = open_labels(path)
+    check_size(image.name, *image.grid)
+    data, axes = np.asarray(image.data), image.axes
+    order = [axes.index(axis) for axis in image.grid_axes]
+    data = np.moveaxis(data, order, range(len(order))).reshape(*image.grid, -1)
+    values = data[..., :3] if image.length("S") > 2 else data[..., : image.length("C")]
+    labels = data[..., 0]
+    whole = data.dtype.kind != "f" or ((labels % 1 == 0) & (labels < 2**53)).all()
+    if (values[..., 1:] != labels[..., None]).any() or not whole or labels.min() < 0:
         raise InputError(
             f"{path} has colours, fractions or negative values, but a label image is expected. "
-            "Save it as one plane of whole numbers, with 0 where nothing is labelled."
+            "Save it as one channel of whole numbers, with 0 where nothing is labelled."
         )
-    return planes[0].astype(np.int64) if planes.dtype.kind == "f" else planes[0]
+    return labels.astype(np.int64) if data.dtype.kind in "fb" else labels

@@ -9,10 +9,13 @@ from napari_flim_mbnet.errors import InputError
 
 @contextmanager
 def reading(
-    path: Path, what: str, fix: str = "Check the file, or save it again."
+    path: Path, what: str, fix: str = "Check the file, or save it again.", folder: bool = False
 ) -> Iterator[None]:
-    """Guard the reading of `path`, which should be `what`, such as "an image"."""
-    if not path.is_file():
+    """Guard the reading of `path`, which should be `what`, such as "an image".
+
+    `folder` says that the format is a folder.
+    """
+    if not (path.is_file() or (folder and path.is_dir())):
         problem = "is a folder" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {problem}. Give the path of {what}.")
     try:
