@@ -74,7 +74,7 @@ def test_the_images_that_need_a_look_come_first_with_their_reasons(report):
     assert flagged(page) == ["bad", "i1", "i2", "i9"]
     for reason in ("cut short", "out of focus", "3, is far below", "doubt is 0.40"):
         assert reason in words(page, "concerns")
-    assert re.findall('alt="(.+?)"', page)[:3] == ["i1", "i2", "i9"]
+    assert re.findall('alt="([^"]+)"', page)[:3] == ["i1", "i2", "i9"]
 
 
 def test_chance_and_a_treatment_are_no_outliers(report):
