@@ -5,6 +5,7 @@ Every pixel is summed in the same order, so its value does not depend on where a
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 from napari_flim_mbnet.vectors import (
     LANES,
@@ -40,7 +41,7 @@ def convolve(
     channel, row, column = np.indices(kernels.shape[1:]).reshape(3, -1)
     taps = np.ravel_multi_index((channel, row * dilation, column * dilation), padded.shape)
     out = np.empty((count, height, width), np.float32)
-    rows = np.empty((count, width + MOST_LANES), np.float32)
+    rows = np.empty(count * (width + MOST_LANES), np.float32)
     _convolve(padded.ravel(), padded.shape[2], taps, pack(kernels, biases), float(leak), rows, out)
     return out
 
@@ -62,36 +63,39 @@ def _convolve(
     out: np.ndarray,
 ) -> None:
     count, height, width = out.shape
+    span = width + MOST_LANES
     for y in range(height):
-        weigh_row(source[y * pitch :], taps, weights, leak, rows, count, rows.shape[1], width, None)
+        weigh_row(source[y * pitch :], taps, weights, leak, rows, 0, -1, count, span, width)
         for index in range(count):
             for x in range(width):
-                out[index, y, x] = rows[index, x]
+                out[index, y, x] = rows[index * span + x]
 
 
-@numba.njit(cache=True, nogil=True)
+@register_jitable
 def weigh_row(
     source: np.ndarray,
     taps: np.ndarray,
     weights: np.ndarray,
     leak: float,
     out: np.ndarray,
+    to: int,
+    added: int,
     count: int,
     pitch: int,
     width: int,
-    shortcut: np.ndarray | None,
 ) -> None:
-    """One row of `count` maps, which lie `pitch` apart in `out` and in the `shortcut` to add.
+    """One row of `count` maps, which lie `pitch` apart from `out[to]` on.
 
-    out[n, x] = leaky(bias[n] + sum of weight[n, k] * source[taps[k] + x]) + shortcut[n, x]
+    map[n, x] = leaky(bias[n] + sum of weight[n, k] * source[taps[k] + x])
 
-    It reads and writes whole vectors, so up to `LANES` values past the `width`.
+    Unless `added` is negative, the maps from `source[added]` on are added to these. It reads and
+    writes whole vectors, so up to `LANES` values past the `width`.
     """
     slope, size = full(leak), len(taps) + 1
 
     def finish(total: np.ndarray, at: int) -> None:
         total = maximum(total, multiply(total, slope))
-        store(out, at, total if shortcut is None else add(total, load(shortcut, at)))
+        store(out, to + at, add(total, load(source, added + at)) if added >= 0 else total)
 
     for x in range(0, width, LANES):
         # Four maps at once share each load, which leaves the multipliers as the limit.

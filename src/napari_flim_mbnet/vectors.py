@@ -1,7 +1,7 @@
 """A numba type for `LANES` float32 values, so that a kernel can hold its sums in registers.
 
 LLVM maps it to whatever vector registers the processor has. These functions exist only in compiled
-code. They take flat, contiguous float32 arrays, and check no bounds.
+code. They index contiguous float32 arrays as if they were flat, and check no bounds.
 """
 
 from collections.abc import Iterable
@@ -116,21 +116,17 @@ def maximum(typing: Any, first: Any, second: Any) -> Any:
     return _VECTOR(first, second), build
 
 
-def _shuffle(order: list[int]) -> Any:
-    """A function of two vectors that returns their values in this order, as two vectors."""
+def _shuffle(lanes: Iterable[int]) -> Any:
+    """A function that picks these lanes from two vectors laid end to end."""
 
     @intrinsic
     def shuffle(typing: Any, first: Any, second: Any) -> Any:
-        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            halves = [_pick(builder, values, lanes) for lanes in (order[:LANES], order[LANES:])]
-            return context.make_tuple(builder, signature.return_type, halves)
-
-        return types.UniTuple(_VECTOR, 2)(first, second), build
+        return _VECTOR(first, second), lambda _, builder, __, values: _pick(builder, values, lanes)
 
     return shuffle
 
 
-unzip = _shuffle([*range(0, 2 * LANES, 2), *range(1, 2 * LANES, 2)])
-"""The even and the odd values of two successive vectors."""
-interleave = _shuffle([lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)])
-"""Undo `unzip`."""
+evens = _shuffle(range(0, 2 * LANES, 2))
+odds = _shuffle(range(1, 2 * LANES, 2))
+interleave = _shuffle([lane // 2 + lane % 2 * LANES for lane in range(LANES)])
+"""The first halves of two vectors, in turns."""

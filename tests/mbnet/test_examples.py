@@ -49,4 +49,4 @@ def test_cuts_learn_whether_the_masks_leave_out_cells_at_the_frame():
     logits = logit(np.stack([labels > 0, heights(labels)]) * 0.98 + 0.01)
     for truth in (labels, labels * (labels < 13)):
         cuts = Cuts.learn([(logits, truth, np.ones(labels.shape, bool), 18)])
-        assert cuts.objects(logits, 18).max() == truth.max()
+        assert cuts.objects(logits, 18).labels.max() == truth.max()

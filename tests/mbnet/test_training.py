@@ -119,9 +119,9 @@ GOOD = disks(0)
         ([GOOD._replace(mask=GOOD.mask / 7)], "fractions"),
         ([GOOD._replace(mask=-GOOD.mask)], "negative"),
         ([GOOD._replace(planes=GOOD.planes * np.nan)], "field 0.*NaN"),
-        ([GOOD._replace(planes=GOOD.planes[0])], "channels, rows, columns"),
+        ([GOOD._replace(planes=GOOD.planes[0])], "field 0.*axes"),
         ([GOOD._replace(planes=GOOD.planes * 0)], "one value"),
-        ([GOOD, disks(1, channels=2)], "field 0.*channels"),
+        ([GOOD, disks(1, channels=2)], "field 0.*same channels"),
     ],
 )
 def test_unusable_examples_are_named(examples, message):

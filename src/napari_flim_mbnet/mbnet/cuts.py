@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
-from scipy.special import expit
 
-from napari_flim_mbnet.metrics import matched_objects
 from napari_flim_mbnet.objects.segmentation import (
+    areas_and_means,
     at_frame,
     keep_objects,
     object_areas,
@@ -30,6 +30,22 @@ _CLEARLY = 0.0005  # in object F1
 _MISCOUNT = 0.25  # F1 alone would drop every doubtful object, and count too few
 
 
+class Objects(NamedTuple):
+    labels: np.ndarray
+    scores: np.ndarray
+    """(N,) mean saliencies."""
+    saliency: np.ndarray
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    """scipy's `expit`, in a fifth of its time."""
+    odds = np.negative(logits)
+    with np.errstate(over="ignore"):
+        np.exp(odds, out=odds)
+    odds += 1
+    return np.divide(1, odds, out=odds)
+
+
 class Cuts(Stored):
     """Where foreground ends, where objects part, and which are too small or unsure to count."""
 
@@ -44,23 +60,27 @@ class Cuts(Stored):
     least_score: float = Field(ge=0, le=1)
     """Of an object's mean saliency."""
 
-    def objects(self, logits: np.ndarray, diameter: float) -> np.ndarray:
-        """(h, w) labels from (2, h, w) logits. `diameter` is typical, in the same pixels."""
-        labels, measures = _candidates(logits, diameter, self.level, self.neck)
+    def objects(self, logits: np.ndarray, diameter: float) -> Objects:
+        """Those in (2, h, w) logits. `diameter` is typical, in the same pixels."""
+        maps = sigmoid(logits)
+        labels, measures = _candidates(logits[0] > self.level, maps, diameter, self.neck)
         least = np.array([self.least_area, self.least_frame_area, self.least_score])
-        return keep_objects(labels, np.asarray((measures >= least).all(axis=-1)))
+        keep = np.asarray((measures >= least).all(axis=-1))
+        return Objects(keep_objects(labels, keep), measures[keep, 2], maps[0])
 
     @classmethod
     def learn(cls, fields: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray, float]]) -> "Cuts":
         """The cuts that match and count best on (logits, true labels, known pixels, diameter)."""
+        from napari_flim_mbnet.metrics import matched_objects  # slow to import
+
         choices = (_LEVELS, _NECKS, _AREAS, _FRAME_AREAS, _SCORES)
         shape = tuple(map(len, choices))
         least = np.stack(np.meshgrid(*choices[2:], indexing="ij"), axis=-1)[..., None, :]
         hits, total, miscount = np.zeros((3, *shape))
         for logits, truth, known, diameter in fields:
-            true = np.count_nonzero(object_areas(truth * known))
+            true, maps = np.count_nonzero(object_areas(truth * known)), sigmoid(logits)
             for (i, level), (j, neck) in product(enumerate(_LEVELS), enumerate(_NECKS)):
-                labels, measures = _candidates(logits, diameter, level, neck)
+                labels, measures = _candidates(logits[0] > level, maps, diameter, neck)
                 kept = (measures >= least).all(axis=-1) & (object_means(labels, known) > 0.5)
                 matches = matched_objects(labels * known, truth * known)
                 matched = np.isin(np.arange(1, len(measures) + 1), matches)
@@ -75,12 +95,12 @@ class Cuts(Stored):
 
 
 def _candidates(
-    logits: np.ndarray, diameter: float, level: float, neck: float
+    inside: np.ndarray, maps: np.ndarray, diameter: float, neck: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Labels, and the (N, 3) measures that the least area, frame area and score apply to."""
     typical_area = np.pi / 4 * diameter**2
-    saliency, height = expit(logits)
-    labels = split(fill_holes(logits[0] > level, _HOLE * typical_area), height, neck, _LEAST_PEAK)
-    areas = object_areas(labels) / typical_area
-    measures = (areas, np.where(at_frame(labels), areas, np.inf), object_means(labels, saliency))
-    return labels, np.stack(measures, axis=1)
+    saliency, height = maps
+    labels = split(fill_holes(inside, _HOLE * typical_area), height, neck, _LEAST_PEAK)
+    areas, scores = areas_and_means(labels, saliency)
+    areas /= typical_area
+    return labels, np.stack((areas, np.where(at_frame(labels), areas, np.inf), scores), axis=1)

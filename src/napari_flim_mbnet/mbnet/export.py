@@ -22,7 +22,7 @@ def export_onnx(model: MbnetModel) -> bytes:
             f"Export needs the package {error.name}. Run: pip install onnx onnxscript"
         ) from error
 
-    side = 4 * model.network.period
+    side = 4 * model.architecture.period
     example = torch.zeros(2, model.channels, side + 1, side + 3)
     free = {0: "batch", 2: "rows", 3: "columns"}
     logger = logging.getLogger("torch.onnx")

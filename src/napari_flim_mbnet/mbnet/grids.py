@@ -1,26 +1,14 @@
 """From an image's raw planes to the channels and the grid that a network works on."""
 
 import numpy as np
-import torch
-from torch.nn import functional
+from PIL import Image
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.scaling import shrink
 
 
 def match_channels(planes: np.ndarray, channels: int) -> np.ndarray:
-    """Check (C, H, W) planes, and turn grey to colour or colour to grey if `channels` asks so."""
-    if planes.ndim != 3 or not planes.size or planes.dtype.kind not in "buif":
-        raise InputError(
-            f"The image is {planes.dtype} of the shape {planes.shape}, but real numbers of the "
-            "shape (channels, rows, columns) are expected."
-        )
-    if planes.dtype.kind == "f" and not np.isfinite(planes).all():
-        raise InputError(
-            "The image has NaN or infinite pixels. Replace them with the background value."
-        )
-    if planes.dtype in (np.bool_, np.float16) or not planes.dtype.isnative:
-        planes = planes.astype(np.float32)
+    """Turn grey (C, H, W) planes to colour, or colour to grey, if `channels` asks so."""
     if len(planes) == channels:
         return planes
     if len(planes) == 1:
@@ -35,8 +23,8 @@ def match_channels(planes: np.ndarray, channels: int) -> np.ndarray:
 
 def resize(planes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Resample (C, H, W) planes bilinearly to `shape`, as float32."""
-    tensor = torch.tensor(shrink(planes, 1))[None]
-    return functional.interpolate(tensor, shape, mode="bilinear", antialias=True)[0].numpy()
+    size, method = (shape[1], shape[0]), Image.Resampling.BILINEAR
+    return np.array([Image.fromarray(plane).resize(size, method) for plane in shrink(planes, 1)])
 
 
 def resize_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -1,25 +1,28 @@
 """A trained MBnet, and how it turns an image into objects."""
 
+import os
+from collections.abc import Callable
 from functools import cached_property
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
-import torch
 from pydantic import PositiveFloat, PositiveInt, model_validator
 from skimage import filters, measure
 
 from napari_flim_mbnet import lazy
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.exposure import Exposure, Levelling
+from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.markers import OBJECT
-from napari_flim_mbnet.mbnet.cuts import Cuts
+from napari_flim_mbnet.mbnet.cuts import Cuts, sigmoid
 from napari_flim_mbnet.mbnet.grids import (
     match_channels,
     resize,
     resize_labels,
     square_input,
 )
-from napari_flim_mbnet.mbnet.network import Network
+from napari_flim_mbnet.mbnet.inference import Program
+from napari_flim_mbnet.mbnet.layers import Architecture
 from napari_flim_mbnet.objects.outlines import enlarge_labels
 from napari_flim_mbnet.objects.segmentation import (
     Segmentation,
@@ -33,7 +36,11 @@ from napari_flim_mbnet.stored import Array
 from napari_flim_mbnet.tiling import Reach, Tile
 from napari_flim_mbnet.trained import Trained
 
+if TYPE_CHECKING:
+    from napari_flim_mbnet.mbnet.network import Network
+
 _MOST_ZOOM = 4
+_DEVICE = "FLIM_MBNET_DEVICE"  # looking for a GPU unasked would take seconds, to import torch
 
 
 def nearest_factor(ratio: float) -> int:
@@ -60,10 +67,8 @@ class MbnetModel(Trained):
 
     @model_validator(mode="after")
     def _check_parts(self) -> Self:
-        expected = Network(self.settings, self.channels).state_dict()
-        if {k: v.shape for k, v in expected.items()} != {
-            k: v.shape for k, v in self.weights.items()
-        }:
+        shapes = {name: weight.shape for name, weight in self.weights.items()}
+        if shapes != self.architecture.weight_shapes:
             raise ValueError("the weights do not fit the layers")
         if (self.exposure is None) != bool(self.settings.input_size):
             raise ValueError("a model has either an exposure or an input size")
@@ -72,10 +77,30 @@ class MbnetModel(Trained):
         return self
 
     @cached_property
-    def network(self) -> Network:
+    def architecture(self) -> Architecture:
+        return Architecture(self.settings, self.channels)
+
+    @property
+    def network(self) -> "Network":
+        """A new copy of the network in torch, which takes seconds to import."""
+        from napari_flim_mbnet.mbnet.network import Network
+
         network = Network(self.settings, self.channels)
         network.load(self.weights)
         return network.eval().requires_grad_(False)
+
+    @cached_property
+    def forward(self) -> Callable[[np.ndarray], np.ndarray]:
+        """From the `network_input` to (1 or 2, h, w) logits."""
+        if device := os.environ.get(_DEVICE):
+            try:
+                return self.network.to(device).logits
+            except (RuntimeError, AssertionError, ImportError) as error:
+                raise InputError(
+                    f"{_DEVICE} is {device!r}, which torch cannot use here. "
+                    "Name a GPU, such as cuda or mps, or unset it."
+                ) from error
+        return Program(self.architecture, self.weights)
 
     @property
     def class_names(self) -> tuple[str, ...]:
@@ -98,7 +123,9 @@ class MbnetModel(Trained):
             scale *= 2 if kind in ("pool", "nearest", "stride") else 1
         width = int(diameter or self.diameter)
         context = (seen + scale + 2) * factor // zoom + width
-        return Reach(self.network.period * factor, context, width, min(2048 * factor // zoom, 2560))
+        return Reach(
+            self.architecture.period * factor, context, width, min(2048 * factor // zoom, 2560)
+        )
 
     def survey(self, planes: lazy.Array, diameter: float | None = None) -> Levelling | None:
         """What each tile of (C, H, W) planes needs to know of the whole."""
@@ -110,7 +137,7 @@ class MbnetModel(Trained):
     ) -> np.ndarray:
         """The float32 (C, h, w) image that the network sees of (C, H, W) raw planes."""
         factor, zoom = self._scale(diameter)
-        planes = match_channels(planes, self.channels)
+        planes = match_channels(Image(planes, "CYX").planes(), self.channels)
         if self.exposure is None:
             return square_input(planes, self.settings.input_size)
         image = shrink(planes, factor)
@@ -132,22 +159,23 @@ class MbnetModel(Trained):
         `diameter`, in pixels, is for objects of another size than those of the training images.
         """
         factor, zoom = self._scale(diameter)
-        logits = self.network(torch.from_numpy(self.network_input(planes, diameter, tile))[None])[0]
-        saliency = logits[0].sigmoid().numpy()
+        logits = self.forward(self.network_input(planes, diameter, tile))
         if self.cuts is not None:
             width = (diameter or self.diameter) * zoom / factor
             if self.exposure is None:
-                width *= np.sqrt(saliency.size / planes[0].size)
-            labels = self.cuts.objects(logits.numpy(), width)
+                width *= np.sqrt(logits[0].size / planes[0].size)
+            labels, scores, saliency = self.cuts.objects(logits, width)
         else:
+            saliency = sigmoid(logits[0])
             labels = measure.label(saliency > filters.threshold_otsu(saliency)).astype(np.int32)
+            scores = object_means(labels, saliency)
         shape = planes.shape[1:]
         if self.exposure is None or zoom > 1:
             saliency = resize(saliency[None], shape)[0].clip(0, 1)
             labels = resize_labels(labels, shape)
             labels = keep_objects(labels, object_areas(labels) > 0)
-        scores = object_means(labels, saliency)
-        labels = enlarge_labels(labels, logits[0].numpy(), factor, shape)
+            scores = object_means(labels, saliency)
+        labels = enlarge_labels(labels, logits[0], factor, shape)
         classes = np.zeros(len(scores), int)
         return Segmentation(labels, classes, scores, self.class_names, saliency, factor)
 
@@ -155,14 +183,7 @@ class MbnetModel(Trained):
         self, planes: np.ndarray, diameter: float | None = None
     ) -> dict[str, np.ndarray]:
         """Each layer's (maps, rows, columns) activations, on its own grid over the whole image."""
-        image = torch.from_numpy(self.network_input(planes, diameter))[None]
-        period = self.network.period
-        found = {}
-        for name, maps in self.network.activations(image):
-            step = -(-image.shape[2] // period) * period // maps.shape[2]
-            rows, columns = (-(-size // step) for size in image.shape[2:])
-            found[name] = maps[0, :, :rows, :columns].contiguous().numpy()
-        return found
+        return self.network.maps(self.network_input(planes, diameter))
 
     def _scale(self, diameter: float | None) -> tuple[int, int]:
         """The factors to shrink and to enlarge by. At least one of them is 1."""

@@ -1,4 +1,4 @@
-"""The network, built from the layer lists in the settings."""
+"""The network in torch: for training, export, activation maps and GPUs."""
 
 from collections.abc import Iterator
 
@@ -8,43 +8,24 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from napari_flim_mbnet.mbnet.layers import Architecture, Convolution, Layer
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 
-_MOST_CHANNELS = 3  # a stride layer mixes more down to these, or its kernel would grow with them
 
-
-def _convolutions(kind: str, inputs: int, outputs: int) -> list[nn.Conv2d]:
-    match kind:
-        case "conv":
-            return [nn.Conv2d(inputs, outputs, 3, padding=1)]
-        case "depthwise":
-            return [nn.Conv2d(inputs, inputs, 3, padding=1, groups=inputs)]
-        case "stride" if inputs > _MOST_CHANNELS:
-            mix = nn.Conv2d(inputs, _MOST_CHANNELS, 1, bias=False)
-            return [mix, *_convolutions(kind, _MOST_CHANNELS, outputs)]
-        case "stride":
-            return [nn.Conv2d(inputs, outputs, 4, stride=2, padding=1)]
-    # The paper's count of 7 for its pointwise layer is that of a separable one of side 1.
-    side = 3 if kind == "separable" else 1
-    return [
-        nn.Conv2d(inputs, inputs, side, padding=side // 2, groups=inputs, bias=False),
-        nn.Conv2d(inputs, outputs, 1),
-    ]
+def _module(part: Convolution) -> nn.Conv2d:
+    _, inputs, outputs, side, groups, stride, bias = part
+    return nn.Conv2d(inputs, outputs, side, stride, part.padding, groups=groups, bias=bias)
 
 
 class _Convolve(nn.Module):
     """One of the paper's layers with its activation."""
 
-    def __init__(
-        self, kind: str, inputs: int, outputs: int, settings: MbnetSettings, batch_norm: bool
-    ) -> None:
+    def __init__(self, layer: Layer, batch_norm: bool) -> None:
         super().__init__()
-        self.convolutions = nn.Sequential(*_convolutions(kind, inputs, outputs))
-        self.norm = nn.BatchNorm2d(outputs) if batch_norm else nn.Identity()
-        self.activation = (
-            nn.Identity() if kind == "pointwise" else nn.LeakyReLU(settings.leak, True)
-        )
-        self.shortcut = settings.shortcuts and inputs == outputs and kind != "stride"
+        self.convolutions = nn.Sequential(*map(_module, layer.convolutions))
+        self.norm = nn.BatchNorm2d(layer.convolutions[-1].outputs) if batch_norm else nn.Identity()
+        self.activation = nn.Identity() if layer.leak == 1 else nn.LeakyReLU(layer.leak, True)
+        self.shortcut = layer.shortcut
 
     def forward(self, maps: Tensor, skipped: list[Tensor]) -> Tensor:
         result = self.activation(self.norm(self.convolutions(maps)))
@@ -62,9 +43,9 @@ class _Down(nn.Module):
 
 
 class _Up(nn.Module):
-    def __init__(self, inputs: int, outputs: int, shortcut: bool) -> None:
+    def __init__(self, layer: Layer) -> None:
         super().__init__()
-        self.projection = nn.Conv2d(inputs, outputs, 1) if shortcut else None
+        self.projection = _module(*layer.convolutions) if layer.shortcut else None
 
     def forward(self, maps: Tensor, skipped: list[Tensor]) -> Tensor:
         if self.projection is None:
@@ -80,25 +61,17 @@ class Network(nn.Module):
 
     def __init__(self, settings: MbnetSettings, channels: int, batch_norm: bool = False) -> None:
         super().__init__()
+        architecture = Architecture(settings, channels)
+        self.stride, self.period = architecture.stride, architecture.period
         self.layers = nn.ModuleDict()
-        self.stride = self.period = 1
-        skipped: list[int] = []
-        for number, (module, kind, width) in enumerate(settings.layers, 1):
-            layer: nn.Module
-            if kind in ("pool", "nearest"):
-                skipped.append(channels)
-                layer = _Down(kind)
-            elif kind == "up":
-                width = skipped.pop() * settings.shortcuts
-                layer = _Up(channels, width, settings.shortcuts)
+        for layer in architecture.layers:
+            if layer.kind in ("pool", "nearest"):
+                self.layers[layer.name] = _Down(layer.kind)
+            elif layer.kind == "up":
+                self.layers[layer.name] = _Up(layer)
             else:
-                layer = _Convolve(kind, channels, width or channels, settings, batch_norm)
-            self.layers[f"{number} {module} {kind}"] = layer
-            channels = width or channels
-            self.stride *= 2 if kind == "stride" else 1
-            self.period = max(self.period, self.stride * 2 ** len(skipped))
-        # After a stride, each position predicts all the pixels that it covers.
-        self.output = nn.Conv2d(channels, (1 + settings.separate) * self.stride**2, 3, padding=1)
+                self.layers[layer.name] = _Convolve(layer, batch_norm)
+        self.output = _module(architecture.output)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def activations(self, images: Tensor) -> Iterator[tuple[str, Tensor]]:
@@ -118,6 +91,20 @@ class Network(nn.Module):
         for _, maps in self.activations(images):  # noqa: B007 (a list would keep every map alive)
             pass
         return maps[:, :, : images.shape[2], : images.shape[3]]
+
+    def logits(self, image: np.ndarray) -> np.ndarray:
+        """The output for one (C, h, w) image, from whichever device the network is on."""
+        batch = torch.from_numpy(image)[None].to(self.output.weight.device)
+        return self(batch)[0].detach().contiguous().cpu().numpy()
+
+    def maps(self, image: np.ndarray) -> dict[str, np.ndarray]:
+        """The `activations` of one (C, h, w) image, without the padding."""
+        found = {}
+        for name, maps in self.activations(torch.from_numpy(image)[None]):
+            step = -(-image.shape[1] // self.period) * self.period // maps.shape[2]
+            rows, columns = (-(-size // step) for size in image.shape[1:])
+            found[name] = maps[0, :, :rows, :columns].contiguous().numpy()
+        return found
 
     def initialise(self, rng: np.random.Generator) -> None:
         """Draw weights that keep the maps' variance, from `rng` alone."""

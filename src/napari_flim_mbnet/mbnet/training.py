@@ -6,6 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.mbnet.batches import TARGETS, Sheet, crops, whole_images
 from napari_flim_mbnet.mbnet.cuts import Cuts
 from napari_flim_mbnet.mbnet.descent import descend
@@ -105,17 +106,19 @@ def _usable(examples: Sequence[Example]) -> list[Example]:
     channels = max(len(example.planes) for example in examples)
     usable, objects, background = [], False, False
     for example in examples:
-        try:
-            planes = match_channels(example.planes, channels)
-        except InputError as error:
-            raise InputError(f"{example.name}: {error}") from error
+        planes = Image(example.planes, "CYX", example.name).planes()
+        if len(planes) != channels and (len(planes), channels) != (1, 3):
+            raise InputError(
+                f"{example.name} has {len(planes)} channel(s), but another image has {channels}. "
+                "Choose the same channels for all images."
+            )
         example.check()
         known = None if example.known is None else example.known.astype(bool)
         values = example.mask if known is None else example.mask[known]
         objects |= bool(values.any())
         background |= not values.all()
         if values.size:
-            usable.append(example._replace(planes=planes, known=known))
+            usable.append(example._replace(planes=match_channels(planes, channels), known=known))
     if not objects:
         raise InputError("The masks hold no object. Label at least one.")
     if not background:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+import numba
 import numpy as np
-from scipy import ndimage
+from skimage import measure
 
-from napari_flim_mbnet.scaling import enlarge
+from napari_flim_mbnet.scaling import enlarge, flat
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,18 @@ class Segmentation:
 
 def keep_objects(labels: np.ndarray, keep: np.ndarray) -> np.ndarray:
     """Drop the objects whose entry in the (N,) `keep` is false, and number the rest from 1."""
-    return np.concatenate([[0], np.cumsum(keep) * keep]).astype(np.int32)[labels]
+    new, out = (
+        np.append(0, np.cumsum(keep) * keep).astype(np.int32),
+        np.empty(labels.shape, np.int32),
+    )
+    _look_up(new, flat(labels, np.int32), out.reshape(-1))
+    return out
+
+
+@numba.njit(cache=True, nogil=True, boundscheck=True)
+def _look_up(new: np.ndarray, labels: np.ndarray, out: np.ndarray) -> None:
+    for pixel in range(len(labels)):
+        out[pixel] = new[np.uintp(labels[pixel])]
 
 
 def renumbered(found: Segmentation) -> Segmentation:
@@ -61,12 +73,28 @@ def renumbered(found: Segmentation) -> Segmentation:
 
 def object_areas(labels: np.ndarray) -> np.ndarray:
     """(N,) pixels in each object."""
-    return np.bincount(labels.ravel())[1:]
+    return np.bincount(labels[labels != 0])[1:]
 
 
 def object_means(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
     """(N,) means of `values` over each object."""
-    return np.bincount(labels.ravel(), values.ravel())[1:] / np.maximum(object_areas(labels), 1)
+    return areas_and_means(labels, values)[1]
+
+
+def areas_and_means(labels: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`object_areas` and `object_means`, in one pass."""
+    line = flat(labels, np.int32)
+    areas, sums = np.zeros((2, line.max(initial=0)))
+    _tally(line, flat(values, np.float32).reshape(line.shape), areas, sums)
+    return areas, sums / np.maximum(areas, 1)
+
+
+@numba.njit(cache=True, nogil=True)
+def _tally(labels: np.ndarray, values: np.ndarray, areas: np.ndarray, sums: np.ndarray) -> None:
+    for pixel in range(len(labels)):
+        if labels[pixel] > 0:
+            areas[labels[pixel] - 1] += 1
+            sums[labels[pixel] - 1] += values[pixel]
 
 
 def at_frame(labels: np.ndarray) -> np.ndarray:
@@ -81,5 +109,5 @@ def as_objects(mask: np.ndarray) -> np.ndarray:
     """One ID per object. In a mask with a single foreground value, each blob is an object."""
     values = mask[mask > 0]
     if values.size and values.min() == values.max():
-        return ndimage.label(mask, np.ones((3,) * mask.ndim))[0]
+        return measure.label(mask > 0)
     return mask
