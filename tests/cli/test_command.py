@@ -127,7 +127,7 @@ def test_a_damaged_image_is_no_count_of_zero(command):
     assert list(pd.read_csv("out/failures.csv")["image"]) == ["b"]
     command("run m.model images/a.tif -o out")
     left = {path.name for path in Path("out").rglob("*.*")}
-    assert left == {"a.tif", "counts.csv", "objects.csv", "run.json"}
+    assert left == {"a.tif", "counts.csv", "objects.csv", "report.html", "run.json"}
 
 
 def test_other_files_are_never_overwritten(command):

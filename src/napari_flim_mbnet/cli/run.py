@@ -7,6 +7,8 @@ from pathlib import Path
 from napari_flim_mbnet.cli import flags
 from napari_flim_mbnet.cli.bars import progress_bar
 from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.settings.batch import BatchSettings
+from napari_flim_mbnet.settings.counting import CountSettings
 
 
 def register(verbs: flags.Verbs) -> None:
@@ -23,31 +25,47 @@ def register(verbs: flags.Verbs) -> None:
         metavar="PIXELS",
         help="for an MBnet, if the objects have another size than it was trained on",
     )
+    flags.add_settings(parser, CountSettings, "which objects count")
+    flags.add_settings(parser, BatchSettings, "the batch")
 
 
 def _run(options: Namespace) -> None:
     from napari_flim_mbnet.io.models import load_model
     from napari_flim_mbnet.workflows.batch import run
-    from napari_flim_mbnet.workflows.train_classifier import load_classifier
 
-    model = load_model(options.model)
-    classifier = load_classifier(options.classifier) if options.classifier else None
+    counting = flags.read_settings(options, CountSettings)
+    settings = flags.read_settings(options, BatchSettings)
+    model, classifier = load_model(options.model), None
+    if options.classifier:
+        from napari_flim_mbnet.workflows.train_classifier import load_classifier
+
+        classifier = load_classifier(options.classifier)
     with progress_bar() as progress:
-        counts, failures = run(
+        batch = run(
             model,
             flags.read_images(options),
             options.output,
             progress,
             diameter=options.object_diameter,
             classifier=classifier,
+            counting=counting,
+            settings=settings,
         )
+    for path in batch.set_aside:
+        print(f"warning: An earlier result had been edited. It is now {path}", file=sys.stderr)
+    for name, difference in batch.unlike.items():
+        print(
+            f"warning: {name} is unlike the training images ({difference}). Check its labels.",
+            file=sys.stderr,
+        )
+    kept = f", {batch.reused} of them in an earlier run" if batch.reused else ""
     print(
-        f"Counted {counts['count'].sum()} object(s) in {len(counts)} image(s). "
-        f"See {Path(options.output, 'counts.csv')}"
+        f"Counted {batch.counts['count'].sum()} object(s) in {batch.counts['image'].nunique()} "
+        f"image(s){kept}. See {Path(options.output, 'counts.csv')}"
     )
-    if failures:
-        *others, last = failures.values()
+    if batch.failures:
+        *others, last = batch.failures.values()
         for error in others:
             print(f"error: {error}", file=sys.stderr)
         listing = Path(options.output, "failures.csv")
-        raise InputError(f"{last} ({len(failures)} image(s) failed; see {listing})")
+        raise InputError(f"{last} ({len(batch.failures)} image(s) failed; see {listing})")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -57,6 +58,11 @@ def numbers(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
             "but a number is expected. Mend or delete that row."
         )
     return values.to_numpy()
+
+
+def as_text(cell: str) -> str:
+    """One cell as `write_table` writes it."""
+    return re.sub(_FORMULA, "'", cell)
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:

@@ -1,7 +1,7 @@
 """From the table of an image's objects to its counts: rules, drawn regions and densities."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,9 @@ from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.settings.counting import Condition, CountSettings
 from napari_flim_mbnet.stored import Stored
+
+Columns = dict[str, np.ndarray]
+Table: TypeAlias = pd.DataFrame | Columns
 
 
 class Region(Stored):
@@ -53,64 +56,88 @@ class Tallier:
 
         An object in several regions counts in each, and is listed under the first.
         """
-        keep = self._meets(objects, self.settings.keep)
-        if self.settings.edge == "drop":
-            keep &= ~objects["at_frame"].to_numpy()
-        if self.settings.edge == "half":
-            for axis in self.image.grid_axes.replace("T", ""):
-                keep &= objects[f"{axis.lower()}max"].to_numpy() < self.image.length(axis)
-        if self._regions:
-            inside = [_within(objects, shape) for shape in self._regions.values()]
-            objects = objects.assign(region=np.select(inside, list(self._regions), ""))
-            keep &= np.any(inside, axis=0)
-        if self.settings.positive:
-            objects = objects.assign(positive=self._meets(objects, self.settings.positive))
+        keep, added = self.judge(objects)
+        objects = objects.assign(**added)
         return objects if keep.all() else objects[keep]
 
-    def _meets(self, objects: pd.DataFrame, conditions: Sequence[str]) -> np.ndarray:
-        met = np.ones(len(objects), bool)
+    def judge(self, objects: Table) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Which rows count, and the columns that `counted` adds."""
+        keep, added = self._meets(objects, self.settings.keep), {}
+        if self.settings.edge == "drop":
+            keep &= ~np.asarray(objects["at_frame"])
+        if self.settings.edge == "half":
+            for axis in self.image.grid_axes.replace("T", ""):
+                keep &= np.asarray(objects[f"{axis.lower()}max"]) < self.image.length(axis)
+        if self._regions:
+            inside = [_within(objects, shape) for shape in self._regions.values()]
+            added["region"] = np.select(inside, list(self._regions), "")
+            keep &= np.any(inside, axis=0)
+        if self.settings.positive:
+            added["positive"] = self._meets(objects, self.settings.positive)
+        return keep, added
+
+    def _meets(self, objects: Table, conditions: Sequence[str]) -> np.ndarray:
+        met = np.ones(len(objects["label"]), bool)
         for column, compare, limit in map(Condition.parse, conditions):
-            numeric = list(objects.select_dtypes("number"))
+            numeric = [name for name in objects if objects[name].dtype.kind in "iuf"]
             if column not in numeric:
                 raise InputError(
                     f"{self.image.name} has no measure {column}. Use one of {', '.join(numeric)}."
                 )
-            met &= compare(objects[column].to_numpy(), limit)
+            met &= compare(np.asarray(objects[column]), limit)
         return met
 
     def tally(self, counted: pd.DataFrame, class_names: Sequence[str]) -> Counts:
         """Sum up the rows that `counted` gave."""
+        tables = self.tables(self.sums(counted, class_names), class_names)
+        return Counts(*map(pd.DataFrame, tables))
+
+    def sums(self, counted: Table, class_names: Sequence[str]) -> np.ndarray:
+        """(1 + regions, 2 + classes, T) numbers of all, positive and each class's objects.
+
+        Those of an image's tiles add up to the image's.
+        """
+        frames, everything = self.image.length("T"), np.ones(len(counted["label"]), bool)
+        times = np.asarray(counted["t"]) if frames > 1 else np.zeros(len(everything), int)
+        positive = np.asarray(counted["positive"]) if self.settings.positive else ~everything
+        classes = np.asarray(counted["class"])
+        kinds = [everything, positive, *(classes == name for name in class_names)]
+        places = [everything, *(_within(counted, shape) for shape in self._regions.values())]
+        return np.array(
+            [[np.bincount(times[kind & at], minlength=frames) for kind in kinds] for at in places]
+        )
+
+    def tables(self, sums: np.ndarray, class_names: Sequence[str]) -> tuple[Columns, Columns]:
+        """The columns of `Counts`."""
         whole = shapely.union_all(list(self._regions.values())) if self._regions else self._field
         parts = [
-            pd.DataFrame(
-                {"region": name} | self._sums(counted[_within(counted, shape)], shape, class_names)
-            )
-            for name, shape in self._regions.items()
+            {"region": np.full(sums.shape[2], name)} | self._columns(own, shape, class_names)
+            for own, (name, shape) in zip(sums[1:], self._regions.items(), strict=True)
         ]
-        regions = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
-        return Counts(pd.DataFrame(self._sums(counted, whole, class_names)), regions)
+        names = parts[0] if parts else ()
+        regions = {name: np.concatenate([part[name] for part in parts]) for name in names}
+        return self._columns(sums[0], whole, class_names), regions
 
-    def _sums(
-        self, objects: pd.DataFrame, shape: shapely.Geometry, class_names: Sequence[str]
-    ) -> dict[str, np.ndarray]:
+    def _columns(
+        self, sums: np.ndarray, shape: shapely.Geometry, class_names: Sequence[str]
+    ) -> Columns:
         image, frames = self.image, self.image.length("T")
-        times = objects["t"].to_numpy() if frames > 1 else np.zeros(len(objects), int)
-        sums = {"t": np.arange(frames)} if frames > 1 else {}
-        sums["count"] = count = np.bincount(times, minlength=frames)
-        for name in class_names if len(class_names) > 1 else ():
-            own = objects["class"].to_numpy() == name
-            sums[f"count_{name}"] = np.bincount(times[own], minlength=frames)
-        if "positive" in objects:
-            sums["positive"] = np.bincount(times[objects["positive"].to_numpy()], minlength=frames)
-            sums["positive_percent"] = 100 * sums["positive"] / np.where(count, count, np.nan)
+        count, positive, *per_class = sums
+        columns = {"t": np.arange(frames)} if frames > 1 else {}
+        columns["count"] = count
+        if len(class_names) > 1:
+            columns |= {f"count_{n}": own for n, own in zip(class_names, per_class, strict=True)}
+        if self.settings.positive:
+            columns["positive"] = positive
+            columns["positive_percent"] = 100 * positive / np.where(count, count, np.nan)
         if image.pixel_size:
             name, unit, size = "area", "mm2", shape.area * np.prod(image.pixel_size) / 1e6
             if "Z" in image.axes and image.z_step:
                 name, unit, size = "volume", "mm3", size * image.length("Z") * image.z_step / 1e3
-            sums[f"{name}_{unit}"] = np.full(frames, size)
-            sums[f"density_per_{unit}"] = count / (size or np.nan)
-        return sums
+            columns[f"{name}_{unit}"] = np.full(frames, size)
+            columns[f"density_per_{unit}"] = count / (size or np.nan)
+        return columns
 
 
-def _within(objects: pd.DataFrame, shape: shapely.Geometry) -> np.ndarray:
-    return shapely.intersects_xy(shape, objects["y"].to_numpy(), objects["x"].to_numpy())
+def _within(objects: Table, shape: shapely.Geometry) -> np.ndarray:
+    return shapely.intersects_xy(shape, np.asarray(objects["y"]), np.asarray(objects["x"]))

@@ -8,6 +8,8 @@ from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.objects.runs import LABEL, ROW, START, STOP, T, Z, bounds, to_runs
 from napari_flim_mbnet.objects.segmentation import Segmentation
 
+_MOST_READ = 2**25  # values at once: an object may span a slide
+
 
 def measure(result: Segmentation, image: Image) -> pd.DataFrame:
     """One row per object: position, size, shape and raw intensity, with units in the names.
@@ -22,12 +24,20 @@ def measure_runs(
     runs: np.ndarray, classes: np.ndarray, scores: np.ndarray, image: Image
 ) -> pd.DataFrame:
     """The same for runs in raster order, whose labels count from 1 without gaps."""
+    return pd.DataFrame(measure_columns(runs, classes, scores, image))
+
+
+def measure_columns(
+    runs: np.ndarray, classes: np.ndarray, scores: np.ndarray, image: Image
+) -> dict[str, np.ndarray]:
+    """The same without pandas, whose overhead would be a large part of a small image's time."""
     axes = image.grid_axes.replace("T", "").lower()
     space = slice(-len(axes), None)
     low, high = bounds(runs, len(scores))
     sizes, centres, covariances = _moments(runs, low)
     table = {"t": low[:, T]} if "T" in image.axes else {}
-    table |= {"label": np.arange(1, len(scores) + 1), "class": classes, "score": scores.round(4)}
+    table |= {"label": np.arange(1, len(scores) + 1), "class": np.asarray(classes, str)}
+    table["score"] = scores.astype(float).round(4)
     for suffix, values in (("", centres), ("min", low), ("max", high)):
         table |= {axis + suffix: own for axis, own in zip(axes, values.T[space], strict=True)}
     table["at_frame"] = ((low[:, space] == 0) | (high[:, space] == image.grid[space])).any(axis=1)
@@ -44,15 +54,18 @@ def measure_runs(
     table["aspect_ratio"] = np.sqrt(np.divide(*(spreads[:, [-1, 0]] + steps.min() ** 2 / 12).T))
 
     sums = np.zeros((image.channel_count, len(scores)))
-    changes = np.flatnonzero(np.diff(runs[:, [T, Z]], axis=0).any(axis=1)) + 1
+    changes = np.flatnonzero((np.diff(runs[:, T]) != 0) | (np.diff(runs[:, Z]) != 0)) + 1
     for own in np.split(runs, changes) if len(runs) else ():
-        top, left = own[:, ROW].min(), own[:, START].min()
-        window = slice(top, own[:, ROW].max() + 1), slice(left, own[:, STOP].max())
-        planes = image.frame(own[0, T]).plane(own[0, Z]).window(*window).planes(every=True)
-        _add_values(own, planes, top, left, sums)
+        plane = image.frame(own[0, T]).plane(own[0, Z])
+        top, bottom = own[0, ROW], own[-1, ROW] + 1
+        left, right = own[:, START].min(), own[:, STOP].max()
+        height = max(_MOST_READ // (image.channel_count * int(right - left)), 1)
+        for row in range(top, bottom, height):
+            band = plane.window(slice(row, min(row + height, bottom)), slice(left, right))
+            _add_values(own, band.planes(every=True), row, left, sums)
     for name, total in zip(image.channel_labels, sums, strict=True):
         table[f"mean_{name}_raw"] = total / sizes
-    return pd.DataFrame(table)
+    return table
 
 
 @numba.njit(cache=True, nogil=True)
@@ -87,7 +100,7 @@ def _add_values(
     runs: np.ndarray, planes: np.ndarray, top: int, left: int, sums: np.ndarray
 ) -> None:
     for run in runs:
-        for channel in range(len(planes)):
+        for channel in range(len(planes) if 0 <= run[ROW] - top < planes.shape[1] else 0):
             total = 0.0
             for x in range(run[START] - left, run[STOP] - left):
                 total += planes[channel, run[ROW] - top, x]

@@ -5,6 +5,7 @@ Runs are an (M, 6) int32 array with the columns t, z, row, start, stop and label
 
 import numba
 import numpy as np
+from numpy.typing import ArrayLike
 
 T, Z, ROW, START, STOP, LABEL = range(6)
 NO_RUNS = np.empty((0, 6), np.int32)
@@ -46,19 +47,30 @@ def _scan(labels: np.ndarray) -> np.ndarray:
     return runs
 
 
-def paint(runs: np.ndarray, window: tuple[range, ...], out: np.ndarray | None = None) -> np.ndarray:
-    """The (T, Z, Y, X) labels at four ranges. Where runs overlap, the later one wins."""
+def paint(
+    runs: np.ndarray,
+    window: tuple[range, ...],
+    out: np.ndarray | None = None,
+    values: np.ndarray | None = None,
+) -> np.ndarray:
+    """The (T, Z, Y, X) labels at four ranges. Where runs overlap, the later one wins.
+
+    With `values`, object `i + 1` is painted as `values[i]`.
+    """
     if out is None:
         out = np.zeros([len(part) for part in window], np.int32)
     firsts, steps = np.array([(part.start, part.step) for part in window]).T.copy()
-    _paint(runs, firsts, steps, out)
+    labels = runs[:, LABEL] if values is None else values[runs[:, LABEL] - 1]
+    _paint(runs, labels.astype(out.dtype), firsts, steps, out)
     return out
 
 
 @numba.njit(cache=True, nogil=True)
-def _paint(runs: np.ndarray, firsts: np.ndarray, steps: np.ndarray, out: np.ndarray) -> None:
+def _paint(
+    runs: np.ndarray, labels: np.ndarray, firsts: np.ndarray, steps: np.ndarray, out: np.ndarray
+) -> None:
     place = np.empty(3, np.int64)
-    for run in runs:
+    for index, run in enumerate(runs):
         for axis in range(3):
             place[axis], rest = divmod(run[axis] - firsts[axis], steps[axis])
             if rest or not 0 <= place[axis] < out.shape[axis]:
@@ -66,7 +78,7 @@ def _paint(runs: np.ndarray, firsts: np.ndarray, steps: np.ndarray, out: np.ndar
         else:
             start = max(-((firsts[3] - run[START]) // steps[3]), 0)
             stop = max(-((firsts[3] - run[STOP]) // steps[3]), 0)
-            out[place[0], place[1], place[2], start:stop] = run[LABEL]
+            out[place[0], place[1], place[2], start:stop] = labels[index]
 
 
 def relabel(runs: np.ndarray, new: np.ndarray) -> np.ndarray:
@@ -75,6 +87,14 @@ def relabel(runs: np.ndarray, new: np.ndarray) -> np.ndarray:
     kept = runs[labels > 0]
     kept[:, LABEL] = labels[labels > 0]
     return kept
+
+
+def clip(runs: np.ndarray, first: ArrayLike, last: ArrayLike) -> np.ndarray:
+    """What lies from the (row, column) `first` up to `last`."""
+    (top, left), (bottom, right) = np.asarray(first), np.asarray(last)
+    inside = runs[(runs[:, ROW] >= top) & (runs[:, ROW] < bottom)]
+    inside[:, START:LABEL] = inside[:, START:LABEL].clip(left, right)
+    return inside[inside[:, START] < inside[:, STOP]]
 
 
 @numba.njit(cache=True, nogil=True)

@@ -5,12 +5,14 @@ from pathlib import Path
 import numpy as np
 from skimage.segmentation import find_boundaries
 
+from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.io.images import read_labels
 from napari_flim_mbnet.io.label_files import write_picture
 from napari_flim_mbnet.io.models import save_model
+from napari_flim_mbnet.io.results import ResultFolder
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.workflows.batch import Batch, run
 from napari_flim_mbnet.workflows.sample import SAMPLE_IMAGE, sample
-from napari_flim_mbnet.workflows.segment import segment
 from napari_flim_mbnet.workflows.train import learn
 
 
@@ -19,8 +21,11 @@ def demo(out: str | Path, progress: Progress = silent) -> Batch:
     image, markers = sample()
     model = learn([(image, markers)], progress=progress)
     batch = run(model, SAMPLE_IMAGE, out, extras=["overlay.png", "demo.model"])
+    for error in batch.failures.values():
+        raise InputError(error)
     save_model(model, Path(out, "demo.model"))
+    labels = read_labels(ResultFolder(out).labels(SAMPLE_IMAGE.stem))
     picture = np.array(image.data)
-    picture[find_boundaries(segment(model, image).labels, mode="inner")] = (0, 255, 0)
+    picture[find_boundaries(labels, mode="inner")] = (0, 255, 0)
     write_picture(picture, Path(out, "overlay.png"))
     return batch

@@ -9,13 +9,14 @@ from napari_flim_mbnet.image import Image, as_image, check_size
 from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.lazy import as_slice
 from napari_flim_mbnet.objects.corrections import Corrections
+from napari_flim_mbnet.objects.fragments import join
 from napari_flim_mbnet.objects.runs import LABEL, four_axes, paint
 from napari_flim_mbnet.objects.segmentation import Segmentation, renumbered
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.workflows.field import Field, Recipe
 from napari_flim_mbnet.workflows.intake import planes_for
 from napari_flim_mbnet.workflows.kinds import as_mbnet
-from napari_flim_mbnet.workflows.tiles import plan_tiles, work_tile
+from napari_flim_mbnet.workflows.tiles import Piece, plan_tiles, work_tile
 
 
 def segment(
@@ -45,17 +46,24 @@ def segment(
     canvas = four_axes(labels, image.grid_axes)
     names = tuple(dict.fromkeys((*recipe.class_names, *fields[0].corrections.class_names)))
     classes: list[int] = []
-    scores, doubts = [], []
-    for done, (field, window) in enumerate(jobs):
-        progress(done, len(jobs), "Counting")
-        piece = work_tile(field, window, with_saliency=True)
+    scores, doubts, fragments = [], [], []
+
+    def add(piece: Piece) -> None:
         piece.runs[:, LABEL] += len(classes)
         paint(piece.runs, tuple(map(range, canvas.shape)), canvas)
+        classes.extend(map(names.index, piece.classes))
+        scores.append(piece.scores)
+
+    for done, (field, window) in enumerate(jobs):
+        progress(done, len(jobs), "Counting")
+        add(piece := work_tile(field, window, with_saliency=True))
         rows, columns = map(as_slice, window)
         four_axes(saliency, image.grid_axes)[field.t, :, rows, columns] = piece.saliency
-        classes += map(names.index, piece.classes)
-        scores.append(piece.scores)
         doubts.append(piece.doubt)
+        fragments.append(piece.fragments)
+        if window == jobs[-1][1]:  # a time point's last tile
+            add(Piece(*join(fragments)))
+            fragments.clear()
     kinds, doubt = np.array(classes, int), float(np.mean(doubts))
     return renumbered(
         Segmentation(labels, kinds, np.concatenate(scores), names, saliency, 1, doubt)

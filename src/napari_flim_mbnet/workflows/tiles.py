@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.objects.fragments import Fragments, cut_fragments
 from napari_flim_mbnet.objects.runs import bounds, relabel, to_runs
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.workflows.field import Field, Window
 
 _SLACK = 1.25  # a field this much over the tile's side is still worked whole
 _MOST_WIDENINGS = 2
+_MOST_VOXELS = 2**23  # in a tile of a stack
+_MOST_UNTILED = 80_000_000  # pixels of a plane
 
 
 class Piece(NamedTuple):
@@ -21,18 +24,29 @@ class Piece(NamedTuple):
     classes: np.ndarray
     """Each object's class name."""
     scores: np.ndarray
-    doubt: float
-    saliency: np.ndarray | None
+    doubt: float = 0.0
+    saliency: np.ndarray | None = None
     """Of the tile's pixels, if it was asked for."""
+    fragments: Fragments = Fragments()
+    """Of objects that are too large to belong to one tile."""
 
 
 def plan_tiles(field: Field, side: int | None = None) -> list[Window]:
     """Tiles of about `side` pixels that cover the field, row by row. By default the model says."""
-    if field.reach is None:
+    image, reach = field.image, field.reach
+    if reach is None:
+        if image.shape[0] * image.shape[1] > _MOST_UNTILED:
+            raise InputError(
+                f"{image.name} is {image.shape[1]} x {image.shape[0]} pixels, but a model with the "
+                f"paper's settings takes only whole images of up to {_MOST_UNTILED:,}. Crop it, or "
+                "learn with the default settings, which work in tiles."
+            )
         return [field.whole]
-    side = side or max(field.reach.side, 2 * (field.reach.context + field.reach.size))
+    if side is None:
+        side = min(reach.side, int(np.sqrt(_MOST_VOXELS / image.length("Z"))))
+        side = max(side, 2 * (reach.context + reach.size))
     spans = []
-    for size in field.image.shape:
+    for size in image.shape:
         count = 1 if size <= _SLACK * side else -(-size // side)
         spans.append([range(*ends) for ends in pairwise(np.arange(count + 1) * size // count)])
     return list(product(spans[0], spans[1]))
@@ -43,36 +57,33 @@ def work_tile(
 ) -> Piece:
     """Look at a tile with a margin, and at a wider one if an object is too large for that."""
     context, size = field.reach[1:3] if field.reach else (0, 0)
+    margins = [2**widenings * (context + size) for widenings in range(_MOST_WIDENINGS + 1)]
     shape = np.array(field.image.shape)
     first, last = np.array([(part.start, part.stop) for part in tile]).T
     axes = field.image.grid_axes.replace("T", "")
-    for _ in range(_MOST_WIDENINGS + 1):
-        start, stop = (
-            np.maximum(first - context - size, 0),
-            np.minimum(last + context + size, shape),
-        )
+    for margin in margins:
+        start, stop = np.maximum(first - margin, 0), np.minimum(last + margin, shape)
         found = field.find((range(start[0], stop[0]), range(start[1], stop[1])), progress)
         runs = to_runs(found.labels, axes, (field.t, 0, *start))
         low, high = (ends[:, 2:] for ends in bounds(runs, found.count))
-        middle = (low + high) // 2
-        own = ((middle >= first) & (middle < last)).all(axis=1)
+        middle, extent = (low + high) // 2, (high - low).max(axis=1)
+        touching = ((high > first) & (low < last)).all(axis=1)
+        crossing = ((low < first) | (high > last)).any(axis=1)
+        # Every tile that such an object touches sees this much of it, so they all agree.
+        vast = touching & crossing & (extent > margins[-1] - context)
+        own = ((middle >= first) & (middle < last)).all(axis=1) & ~vast
         near = ((low < start + context) & (start > 0)) | ((high > stop - context) & (stop < shape))
         cut = ((low <= start) & (start > 0)) | ((high >= stop) & (stop < shape))
-        touching = ((high > first) & (low < last)).all(axis=1)
-        if not (near.any(axis=1) & own | cut.any(axis=1) & touching).any():
+        if not (near.any(axis=1) & own | cut.any(axis=1) & touching & ~vast).any():
             break
-        size = 2 * size + context
-    else:
-        raise InputError(
-            f"{field.image.name} has an object near row {first[0]}, column {first[1]} that is far "
-            "larger than those the model learned from, and spans tiles. Mark it as background, or "
-            "use larger tiles."
-        )
     saliency = None
     if with_saliency:
         rows, columns = map(slice, first - start, last - start)
         saliency = found.saliency[..., rows, columns]
-    classes = np.array(found.class_names, object)[found.classes[own]]
-    return Piece(
-        relabel(runs, np.cumsum(own) * own), classes, found.scores[own], found.doubt, saliency
-    )
+    classes = np.array(found.class_names)[found.classes]
+
+    def some(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return relabel(runs, np.cumsum(chosen) * chosen), classes[chosen], found.scores[chosen]
+
+    fragments = cut_fragments(*some(vast), first, last) if vast.any() else Fragments()
+    return Piece(*some(own), found.doubt, saliency, fragments)

@@ -1,0 +1,162 @@
+"""Run tasks on Dask: on this machine's cores, or on a cluster."""
+
+import pickle
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Any
+
+import dask.system
+import dask.threaded
+import psutil
+from threadpoolctl import threadpool_limits
+
+from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.settings.batch import BatchSettings
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_GRAPH = 4096  # tasks that Dask is given at once, so that its books do not grow with the batch
+_PULSE = 0.1  # seconds between two chances to cancel
+_PATIENCE = 10  # seconds to wait for a cluster's answer
+_WORKER_MEMORY = 2**30
+_MOST_TILES = 3  # at once, unless the user says otherwise: more could take over 2 GiB
+
+Task = Callable[[Any, Any], Any]
+"""Takes what all tasks share, and one item."""
+Deliver = Callable[[tuple[int, Callable[[], Any]]], None]
+"""Takes an item's index, and a function that returns its result or raises its error."""
+
+
+class Lost(Exception):
+    """The result of a task that took down every worker which tried it."""
+
+
+class Pool:
+    """Threads of this process. They start at once, and the kernels release the GIL."""
+
+    def __init__(self, workers: int | None) -> None:
+        fitting = psutil.virtual_memory().available // _WORKER_MEMORY
+        self.workers = workers or max(min(dask.system.cpu_count(), fitting), 1)
+        self.tile_workers = workers or min(self.workers, _MOST_TILES)
+
+    def map(
+        self,
+        task: Task,
+        shared: Any,
+        items: Sequence[Any],
+        threads: int,
+        report: Callable[[int, Any], None],
+        pulse: Callable[[], None],
+        stop: Callable[[], None],
+    ) -> None:
+        """Call `report` with each item's index and result, and `pulse` often, in this thread.
+
+        If they or a task raise, `stop` must make the tasks end, and they are waited for.
+        """
+        for first in range(0, len(items), _GRAPH):
+            part, results = items[first : first + _GRAPH], SimpleQueue[tuple[int, Any]]()
+            with self._started(task, shared, part, threads, results.put):
+                try:
+                    for _ in part:
+                        index, result = _next(results, pulse)
+                        report(first + index, result())
+                except BaseException:
+                    stop()
+                    raise
+
+    @contextmanager
+    def _started(
+        self, task: Task, shared: Any, items: Sequence[Any], threads: int, deliver: Deliver
+    ) -> Iterator[None]:
+        def work(index: int) -> None:
+            result = task(shared, items[index])
+            deliver((index, lambda: result))
+
+        # Dask takes independent tasks in the order of their keys.
+        graph = {f"task-{index:04}": (partial(work, index),) for index in range(len(items))}
+        with ThreadPoolExecutor(threads) as pool, ThreadPoolExecutor(1) as scheduler:
+            whole = scheduler.submit(dask.threaded.get, graph, list(graph), pool=pool)
+            whole.add_done_callback(
+                lambda _: deliver((0, whole.result)) if whole.exception() else None
+            )
+            yield
+
+
+class Cluster(Pool):
+    """The workers of a `dask.distributed` scheduler, which gives a dead one's tasks to another."""
+
+    def __init__(self, client: "Client") -> None:
+        self._client = client
+        self.workers = self.tile_workers = max(sum(client.nthreads().values()), 1)
+
+    @contextmanager
+    def _started(
+        self, task: Task, shared: Any, items: Sequence[Any], threads: int, deliver: Deliver
+    ) -> Iterator[None]:
+        from distributed import KilledWorker, wait
+        from distributed.client import CancelledError
+
+        def result(future: Any) -> Any:
+            try:
+                return future.result()
+            except KilledWorker:
+                return Lost()
+            except (CancelledError, OSError) as error:
+                raise InputError(
+                    f"The scheduler at {address} is gone. Start it, and run the command again to "
+                    "go on."
+                ) from error
+
+        client, address = self._client, self._client.scheduler.address
+        # As the result of a task, unlike scattered data, it outlives the worker that holds it.
+        held = client.submit(pickle.loads, pickle.dumps(shared))
+        futures = [client.submit(task, held, item, pure=False) for item in items]
+        for index, future in enumerate(futures):
+            future.add_done_callback(lambda own, i=index: deliver((i, partial(result, own))))
+        try:
+            yield
+        finally:
+            with suppress(TimeoutError, CancelledError, OSError):
+                wait(futures, _PATIENCE)
+
+
+def _next(results: SimpleQueue, pulse: Callable[[], None]) -> Any:
+    while True:
+        pulse()
+        with suppress(Empty):
+            return results.get(timeout=_PULSE)
+
+
+@contextmanager
+def _single_threaded() -> Iterator[None]:
+    """The tasks fill the cores, so the libraries' own threads would only be in their way."""
+    with ExitStack() as stack:
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        stack.enter_context(threadpool_limits(1, "blas"))
+        yield
+
+
+@contextmanager
+def open_pool(settings: BatchSettings) -> Iterator[Pool]:
+    if not settings.scheduler:
+        with _single_threaded():
+            yield Pool(settings.workers)
+        return
+    from distributed import Client
+
+    try:
+        client = Client(settings.scheduler, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {settings.scheduler}. Give the address that "
+            "`dask scheduler` prints, such as tcp://node1:8786, or leave it out to work here."
+        ) from error
+    with client:
+        yield Cluster(client)
