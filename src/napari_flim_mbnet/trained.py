@@ -1,8 +1,18 @@
 """What every kind of model remembers of the images that it learned from."""
 
-from pydantic import NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from napari_flim_mbnet.stored import Stored
+
+
+class Pin(Stored):
+    """A marked voxel of a stack. It binds the result in that stack, and in no other."""
+
+    point: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt]
+    label: NonNegativeInt
+    """0 is background, and classes count from 1."""
+    view: tuple[float, ...] = Field(min_length=1)
+    """The standardised pixels around it, by which the stack is known again."""
 
 
 class TrainedOn(Stored):
@@ -14,6 +24,7 @@ class TrainedOn(Stored):
     """Of all channels that the images had."""
     looks: tuple[tuple[float, ...], ...] = ()
     """The `looks.look` of some of the images."""
+    pins: tuple[Pin, ...] = ()
 
 
 class Trained(Stored):

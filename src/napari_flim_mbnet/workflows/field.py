@@ -1,5 +1,6 @@
 """One time point of an image under a model: the objects of any window are those of the whole."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,14 +17,20 @@ from napari_flim_mbnet.lazy import Array, as_slice
 from napari_flim_mbnet.magnification import labels_at, positions
 from napari_flim_mbnet.objects.corrections import Corrections
 from napari_flim_mbnet.objects.segmentation import Segmentation, renumbered
-from napari_flim_mbnet.objects.stacking import stack
+from napari_flim_mbnet.objects.stacking import Build, stack
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.tiling import Reach, Tile
+from napari_flim_mbnet.workflows.depth import Grain, grain, slabs, steadied
 from napari_flim_mbnet.workflows.intake import view, with_channels_of, zoom_to
 from napari_flim_mbnet.workflows.kinds import as_classifier, as_mbnet
+from napari_flim_mbnet.workflows.pins import pins_in
+from napari_flim_mbnet.workflows.solids import build_of, verify_stack
 
 Window = tuple[range, range]
 """Rows and columns."""
+
+_TILE_VOXELS = 2**23
+_STACK_CONTEXT = 12  # pixels
 
 
 @dataclass(frozen=True)
@@ -71,16 +78,44 @@ class Field:
         if self._own_reach is None:
             return None
         _, context, size, side = np.ceil(np.divide(self._own_reach, min(self._zoom))).astype(int)
-        return Reach(1, int(context) + 2, int(size), int(min(side, 2 * self._own_reach.side)))
-
-    def _view(self, z: int) -> Array:
-        return view(self._frame.plane(z), self._zoom, self.recipe.model.channels)
+        side, depth = min(side, 2 * self._own_reach.side), self.image.length("Z")
+        if depth > 1:
+            # A section's contrast and its saddles depend on its surroundings.
+            context, side = context + _STACK_CONTEXT, min(side, np.sqrt(_TILE_VOXELS / depth))
+        return Reach(1, int(context) + 2, int(size), int(side))
 
     @cached_property
-    def surveys(self) -> list[Any]:
-        """The model's statistics of each whole plane."""
-        planes = map(self._view, range(self.image.length("Z")))
-        return [self.recipe.model.survey(plane, **self.recipe.options) for plane in planes]
+    def _grain(self) -> Grain:
+        return grain(self._frame)
+
+    @cached_property
+    def _slabs(self) -> Image:
+        return slabs(self._frame, self._grain)
+
+    @cached_property
+    def _build(self) -> Build:
+        return build_of(self.recipe.model, self._grain, min(self._zoom), self.recipe.diameter)
+
+    def _view(self, z: int) -> Array:
+        return view(self._slabs.plane(z), self._zoom, self.recipe.model.channels)
+
+    @cached_property
+    def surveys(self) -> dict[int, Any]:
+        """The model's statistics of each whole plane that it is run on."""
+        return self._survey(silent)
+
+    def _survey(self, progress: Progress) -> dict[int, Any]:
+        model, depth = self.recipe.model, self.image.length("Z")
+        if depth == 1:
+            return {0: model.survey(self._view(0), **self.recipe.options)}
+        found = {}
+        for z in self._build.planes(depth):
+            progress(z, depth, f"Measuring plane {z + 1}")
+            planes = self._view(z)
+            planes = planes[:] if planes.size <= _TILE_VOXELS else planes
+            found[z] = model.survey(planes, **self.recipe.options)
+        steady = steadied(list(found.values()), self._build.thickness / self._build.stride)
+        return dict(zip(found, steady, strict=True))
 
     def unlike(self) -> str:
         """How the image differs from all that the model learned from, or an empty string."""
@@ -96,15 +131,40 @@ class Field:
 
         Those that keep `reach.context` from its edges inside the image are the whole image's.
         """
-        depth, planes = self.image.length("Z"), []
-        for z in range(depth):
-            if depth > 1:
-                progress(z, depth, f"Counting plane {z + 1}")
-            planes.append(self._find_in_plane(z, window))
-        size, step = self.image.pixel_size, self.image.z_step
-        found = stack(planes, (step, *size) if size and step else None) if depth > 1 else planes[0]
+        checker = self.recipe.classifier
+        if self.image.length("Z") > 1:
+            found = self._find_in_stack(window, progress)
+        else:
+            found = self._find_in_plane(0, window)
+            if isinstance(checker, ClassifierModel):
+                found = self._verify(checker, 0, window, found)
         corner = (self.t, 0, window[0].start, window[1].start)
         return self.corrections.apply(found, self._frame.grid_axes, corner)
+
+    def _find_in_stack(self, window: Window, progress: Progress) -> Segmentation:
+        model, checker, depth = self.recipe.model, self.recipe.classifier, self.image.length("Z")
+        if "surveys" not in vars(self):
+            self.surveys = self._survey(progress)
+        planes = []
+        for z in self._build.planes(depth):
+            progress(z, depth, f"Counting plane {z + 1}")
+            planes.append(self._find_in_plane(z, window))
+
+        def reader(image: Image, channels: int, verb: str) -> Callable[[int], np.ndarray]:
+            def read(z: int) -> np.ndarray:
+                progress(z, depth, f"{verb} plane {z + 1}")
+                return view(image.plane(z), channels=channels)[:, *map(as_slice, window)]
+
+            return read
+
+        pins = pins_in(self._frame, window, model)
+        read = reader(self._slabs, model.channels, "Joining")
+        found = stack(planes, read, depth, self._build, pins)
+        if not isinstance(checker, ClassifierModel):
+            return found
+        image = slabs(with_channels_of(checker, self.image).frame(self.t), self._grain)
+        read = reader(image, checker.channels, "Checking")
+        return verify_stack(checker, found, read, self._build.stride)
 
     def _find_in_plane(self, z: int, window: Window) -> Segmentation:
         model, planes = self.recipe.model, self._view(z)
@@ -116,7 +176,7 @@ class Field:
             for part, zoom, size in zip(window, self._zoom, planes.shape[1:], strict=True)
         )
         tile = None
-        if window != self.whole:
+        if window != self.whole or self.image.length("Z") > 1:
             tile = Tile((rows.start, columns.start), planes.shape[1:], self.surveys[z])
         pixels = planes[:, as_slice(rows), as_slice(columns)]
         try:
@@ -125,12 +185,7 @@ class Field:
             raise InputError(f"{self.image.name}: {error}") from error
         if self._zoom != (1, 1) or own != window:
             found = self._carry_back(found, own, window)
-        checker = self.recipe.classifier
-        return (
-            self._verify(checker, z, window, found)
-            if isinstance(checker, ClassifierModel)
-            else found
-        )
+        return found
 
     def _carry_back(
         self, found: Segmentation, own: tuple[range, ...], window: Window

@@ -16,7 +16,9 @@ from napari_flim_mbnet.io.markers import MARKER_SUFFIXES, read_markers
 from napari_flim_mbnet.markers import BACKGROUND, Markers
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.flim import FlimSettings
+from napari_flim_mbnet.workflows.depth import grain, slabs
 from napari_flim_mbnet.workflows.intake import describe, view, zoom_to
+from napari_flim_mbnet.workflows.pins import pins_of
 
 _MOST_CLASSES = 32
 
@@ -43,9 +45,15 @@ def learn(
             f"{where}: there are {len(class_names)} classes, but the paper's decoder knows only "
             "object and background. Use the default preset, or one class."
         )
+    frames = {
+        (index, t): image.frame(t)
+        for index, (image, markers) in enumerate(pairs)
+        for t, _ in markers.by_plane(image)
+    }
+    seen = {key: slabs(frame, grain(frame)) for key, frame in frames.items()}
     planes = [
-        (image.frame(t).plane(z), own)
-        for image, markers in pairs
+        (seen[index, t].plane(z), own)
+        for index, (image, markers) in enumerate(pairs)
         for (t, z), own in markers.by_plane(image).items()
     ]
     names = [
@@ -70,6 +78,10 @@ def learn(
         model = learn_flim(pixels, groups, class_names, settings, progress)
     except InputError as error:
         raise InputError(f"{where}: {error}") from error
+    if settings.decoder != "mean":
+        classes = {label: number for label, (_, number) in numbers.items()}
+        pins = [pin for image, markers in pairs for pin in pins_of(image, markers, classes)]
+        known = known.model_copy(update={"pins": tuple(pins)})
     return model.model_copy(update={"trained_on": known})
 
 

@@ -1,0 +1,57 @@
+"""What each kind of model contributes to objects in space."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from napari_flim_mbnet.classifier.boxes import boxes_of
+from napari_flim_mbnet.classifier.model import ClassifierModel
+from napari_flim_mbnet.io.models import Model
+from napari_flim_mbnet.objects.segmentation import Segmentation, keep_objects
+from napari_flim_mbnet.objects.stacking import Build
+from napari_flim_mbnet.workflows.depth import Grain
+
+
+def build_of(model: Model, grain: Grain, zoom: float, diameter: float | None) -> Build:
+    """What a model's objects are like in a stack, one of whose pixels is `zoom` of the model's."""
+    kinds = [[index] for index in range(len(model.class_names))]
+    if model.kind == "mbnet":
+        widths = [diameter or model.diameter]
+    elif model.kind == "classifier":
+        widths = list(model.detector.prior.usual)
+    elif model.finder:
+        widths = [2 * prior.radius * model.finder.inputs.factor for prior in model.finder.priors]
+        kinds = [[label - 1 for label in prior.labels] for prior in model.finder.priors]
+    else:
+        widths = [
+            np.sqrt(4 / np.pi * a) for a in (model.settings.min_area, model.settings.max_area)
+        ]
+    return Build(grain.thickness_at(min(widths) / zoom), max(widths) / zoom, kinds)
+
+
+def verify_stack(
+    checker: ClassifierModel, found: Segmentation, read: Callable[[int], np.ndarray], stride: int
+) -> Segmentation:
+    """Drop the artifacts among (Z, H, W) objects, and give the rest a class and a score.
+
+    An object's sections vote by their areas. Its small ends look like no object, and abstain.
+    """
+    areas = np.array([np.bincount(p.ravel(), minlength=found.count + 1)[1:] for p in found.labels])
+    # The planes are counted from each object's largest section, so that a thin one has a vote.
+    asked = (np.arange(len(areas))[:, None] - areas.argmax(axis=0)) % stride == 0
+    asked &= 2 * areas > areas.max(axis=0)
+    votes = np.zeros((found.count, 1 + len(checker.class_names)))
+    for z in np.flatnonzero(asked.any(axis=1)).tolist():
+        boxes = boxes_of(keep_objects(found.labels[z], asked[z]))
+        votes[asked[z]] += checker.classify(read(z), boxes) * areas[z, asked[z], None]
+    votes /= votes.sum(axis=1, keepdims=True)
+    verdicts = checker.decide(votes)
+    keep = verdicts > 0
+    return replace(
+        found,
+        labels=keep_objects(found.labels, keep),
+        classes=verdicts[keep] - 1,
+        scores=votes[keep, verdicts[keep]],
+        class_names=checker.class_names,
+    )
