@@ -81,7 +81,7 @@ def write_report(
         failures={name: safe(name, message) for name, message in failed},
         concern_count=len(reasons),
         concerns=dict(list(reasons.items())[:_MOST_CONCERNS]),
-        compared=bool(recipe.model.trained_on.looks),
+        compared=any(recipe.model.trained_on.looks),
         shown=shown,
         pictures=pictures,
         histogram=charts.histogram(images["count"].to_numpy()) if len(images) > 1 else None,
