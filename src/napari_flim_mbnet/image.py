@@ -126,6 +126,9 @@ class Image:
         All channels are still measured.
         """
         known = {str(index + 1): index for index in range(self.channel_count)}
+        if self.length("S") in (3, 4):  # a blank field among colour pictures is grey
+            for index, colour in enumerate(("red", "green", "blue")):
+                known[colour] = known[str(index + 1)] = index % self.channel_count
         known |= {name.casefold(): index for index, name in enumerate(self.channel_labels)}
         for channel in channels:
             if str(channel).casefold() not in known:

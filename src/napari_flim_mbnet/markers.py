@@ -11,6 +11,8 @@ from napari_flim_mbnet.image import Image
 
 BACKGROUND = "background"
 OBJECT = "object"
+PAGE = "P"
+"""In `Markers.axes`, ImageJ's one number for a plane: it runs through C, then Z, then T."""
 
 
 @dataclass(frozen=True)
@@ -58,16 +60,28 @@ class Markers:
 
         `class_names` names the values 1, 3, 4 and so on.
         """
-        if image.ndim < 2 or image.min() < 0 or (image.dtype.kind == "f" and (image % 1).any()):
+        fractions = image.dtype.kind == "f" and not (np.floor(image) == image).all()
+        if image.ndim < 2 or fractions or not 0 <= image.min() <= image.max() < 2**32:
             raise InputError(
                 f"{name} is no label image. Use whole numbers: 0 unmarked, 1 object, 2 background."
             )
-        image = image.astype(np.int64)
-        marked = image > 0
-        values, which = np.unique(image[marked], return_inverse=True)
-        names = np.array([_class_name(int(value), class_names) for value in values], str)
-        ids = measure.label(image)[marked] - 1
-        return cls(np.argwhere(marked), names[which], ids, (image.shape[-2], image.shape[-1]), name)
+        shape, marked = (image.shape[-2], image.shape[-1]), image > 0
+        return cls.from_pixels(np.argwhere(marked), image[marked], shape, class_names, name)
+
+    @classmethod
+    def from_pixels(
+        cls,
+        points: np.ndarray,
+        values: np.ndarray,
+        shape: tuple[int, int],
+        class_names: Sequence[str],
+        name: str,
+    ) -> "Markers":
+        """The marked pixels of a label image, each once, with their values."""
+        kinds, which = np.unique(values, return_inverse=True)
+        names = np.array([class_name(int(value), class_names) for value in kinds], str)
+        ids = _strokes(points, which + 1) if len(points) else which
+        return cls(points.astype(np.int64), names[which], ids, shape, name)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -76,8 +90,14 @@ class Markers:
         """The markers of each marked (t, z), with rows and columns alone."""
         flat = replace(self, points=self.points[:, -2:], axes="")
         flat._check_fits(image.shape, image.name)
+        if not len(self):
+            return {}
         given = dict(zip(self.axes or self._guess_axes(image), self.points.T, strict=False))
         places = np.column_stack([given.get(axis, np.zeros(len(self), int)) for axis in "TZ"])
+        if PAGE in given:
+            places += np.column_stack(
+                np.divmod(given[PAGE] // image.length("C"), image.length("Z"))
+            )
         if ((places < 0) | (places >= [image.length("T"), image.length("Z")])).any():
             raise InputError(
                 f"{self.name} has markers in planes that {image.name} lacks. "
@@ -94,6 +114,8 @@ class Markers:
     def _guess_axes(self, image: Image) -> str:
         """napari writes a column for each axis that it shows, which may include the channels."""
         count = self.points.shape[1] - 2
+        if self.shape and count == len(image.grid) - 2:  # a label image has its planes in order
+            return image.grid_axes[:-2]
         every = [axis for axis in image.axes if axis not in "YXS"]
         for ignored in ("", "C", "Q", "CQ"):
             if len(axes := "".join(a for a in every if a not in ignored)) == count:
@@ -123,7 +145,22 @@ class Markers:
             )
 
 
-def _class_name(value: int, class_names: Sequence[str]) -> str:
+def _strokes(points: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """From 0, each point's connected region of one value within its plane."""
+    *planes, rows, columns = points.T
+    stacked = np.ravel_multi_index([*planes, rows], points.max(axis=0)[:-1] + 2)
+    # With the gaps between strokes closed to one pixel, a few in a large image cost little.
+    places = []
+    for positions in (stacked, columns):
+        used, place = np.unique(positions, return_inverse=True)
+        places.append(np.diff(used, prepend=used[0]).clip(max=2).cumsum()[place])
+    packed = np.zeros(np.max(places, axis=1) + 1, np.int32)
+    packed[*places] = values
+    return measure.label(packed)[*places] - 1
+
+
+def class_name(value: int, class_names: Sequence[str]) -> str:
+    """That of a label image's value from 1."""
     if value == 2:
         return BACKGROUND
     index = max(value - 2, 0)

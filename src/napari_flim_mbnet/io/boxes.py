@@ -8,7 +8,7 @@ import pandas as pd
 
 from napari_flim_mbnet.classifier.boxes import CORNERS, extents
 from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.io.folders import stem
+from napari_flim_mbnet.io.folders import folded, stem
 from napari_flim_mbnet.io.tables import numbers, read_table
 
 _COLUMNS = ["image", "class", "xmin", "ymin", "xmax", "ymax"]
@@ -20,9 +20,9 @@ def rows_of_images(table: pd.DataFrame, names: Sequence[str], path: Path) -> pd.
     Letter case and a suffix make no difference, nor do the leading zeros that a spreadsheet drops.
     """
     known = {name.lstrip("0"): name for name in names if name.isdigit()}
-    known |= {name.casefold(): name for name in names}
+    known |= {folded(name): name for name in names}
     images = [
-        known.get(cell.casefold()) or known.get(stem(Path(cell)).casefold()) if cell else None
+        known.get(folded(cell)) or known.get(folded(stem(Path(cell)))) if cell else None
         for cell in table["image"]
     ]
     if not any(images):

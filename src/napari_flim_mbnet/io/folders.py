@@ -2,16 +2,27 @@
 
 import glob
 import os
+import re
+import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.io.images import IMAGE_SUFFIXES, ImageFile
+from napari_flim_mbnet.io.images import (
+    IMAGE_SUFFIXES,
+    ImageFile,
+    choose_scenes,
+    is_zarr,
+    list_scenes,
+)
+from napari_flim_mbnet.io.reading import reading
 from napari_flim_mbnet.settings.images import ImageSettings
 
 Images = str | Path | Mapping[str, ImageFile]
 """A file, a folder or a glob, or what `find_images` found there."""
+_SYSTEM = ("__macosx", "@eadir", "$recycle.bin", "system volume information")
+_LONGEST_SCENE_NAME = 40
 
 
 def stem(path: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> str:
@@ -21,39 +32,103 @@ def stem(path: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> str:
     return name[:-4] if name.lower().endswith(".ome") else name
 
 
+def folded(name: str) -> str:
+    """Equal for names that Windows or macOS take for one: letter case and accents' coding aside."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def is_hidden(path: Path) -> bool:
+    """Whether a system or a program keeps it for itself."""
+    return path.name.startswith((".", "~$")) or path.name.lower() in _SYSTEM
+
+
 def _wanted(path: Path, suffixes: Sequence[str]) -> bool:
-    hidden = path.name.startswith(".")
-    return not hidden and path.name.lower().endswith(tuple(suffixes)) and not path.is_dir()
+    name = path.name.lower()
+    fits = name.endswith(tuple(suffixes)) and not is_hidden(path)
+    return fits and (name.endswith(".zarr") or not path.is_dir())
+
+
+def files_below(folder: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> list[Path]:
+    """Those of a folder and its sub-folders, apart from hidden ones and this program's results."""
+    found, seen = [], {folder.resolve()}
+    for top, folders, files in os.walk(folder, followlinks=True):
+        found += [p for name in (*files, *folders) if _wanted(p := Path(top, name), suffixes)]
+        inner, folders[:] = sorted(Path(top, name) for name in folders), []
+        for path in inner:
+            passed = is_hidden(path) or is_zarr(path) or os.path.exists(path / "run.json")  # noqa: PTH110 (it never raises)
+            if not passed and path.resolve() not in seen:  # links may form a loop
+                seen.add(path.resolve())
+                folders.append(path.name)
+    return sorted(found)
 
 
 def find_images(source: Images, settings: ImageSettings | None = None) -> dict[str, ImageFile]:
-    """The images of a file, folder or glob, by name.
+    """The images of a file, folder or glob, by name, with one for each scene of a file.
 
-    The name is the stem. Where two share one, it is the relative path with its extension.
+    The name is the stem. Where two share one, it is the relative path with its extension. A scene
+    adds its number and name, as in `plate_s2_B4`.
     """
     if isinstance(source, Mapping):
         return dict(source)
-    return {n: ImageFile(p, 0, settings or ImageSettings()) for n, p in _paths(source).items()}
-
-
-def _paths(source: str | Path) -> dict[str, Path]:
-    path = Path(source)
-    if path.is_file():
-        return {stem(path): path}
-    found = path.iterdir() if path.is_dir() else map(Path, glob.glob(str(source), recursive=True))  # noqa: PTH207
-    paths = sorted(p for p in found if _wanted(p, IMAGE_SUFFIXES))
+    paths = _paths(source)
     if not paths:
         raise InputError(
-            f"{source} {'holds' if path.is_dir() else 'matches'} no image. "
+            f"{source} {'holds' if Path(source).is_dir() else 'matches'} no image. "
             f"Give a file, a folder or a glob of {', '.join(IMAGE_SUFFIXES)} files."
         )
-    root = os.path.commonpath([p.resolve().parent for p in paths])
-    # Windows and macOS would write names that differ only in case to one file.
-    stems = Counter(stem(p).casefold() for p in paths)
-    return {
-        stem(p) if stems[stem(p).casefold()] == 1 else p.resolve().relative_to(root).as_posix(): p
-        for p in paths
-    }
+    return name_images(paths, settings)
+
+
+def name_images(paths: Sequence[Path], settings: ImageSettings | None) -> dict[str, ImageFile]:
+    """As `find_images`, for one or more files that are already found."""
+    settings, listed = settings or ImageSettings(), set(paths)
+    places = {path: os.path.abspath(path) for path in paths}  # noqa: PTH100 (links stay links)
+    root = os.path.commonpath([Path(place).parent for place in places.values()])
+    scenes = [(path, *scene) for path in paths for scene in _scenes(path, settings, listed)]
+    stems = {path: stem(Path(places[path])) for path in paths}
+    shared_stems = Counter(map(folded, stems.values()))
+    shared_names = Counter(folded(stems[path] + tail) for path, _, tail in scenes)
+    images, taken = {}, set()
+    for path, scene, tail in scenes:
+        name = stems[path] + tail
+        if shared_stems[folded(stems[path])] > 1 or shared_names[folded(name)] > 1:
+            name = Path(places[path]).relative_to(root).as_posix() + tail
+        name = name.encode(errors="replace").decode()  # Linux allows names that are no text
+        while folded(name) in taken:
+            name += "_"
+        taken.add(folded(name))
+        images[name] = ImageFile(path, scene, settings)
+    return images
+
+
+def _paths(source: str | Path) -> list[Path]:
+    path = Path(source)
+    if path.is_file() or (path.is_dir() and is_zarr(path)):
+        return [path]
+    if path.is_dir():
+        return sorted(p for p in path.iterdir() if _wanted(p, IMAGE_SUFFIXES)) or files_below(path)
+    # Brackets in the name of a folder that exists are no pattern.
+    root = next((parent for parent in path.parents if parent.is_dir()), Path())
+    found = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+    return sorted({p for name in found if _wanted(p := root / name, IMAGE_SUFFIXES)})
+
+
+def _scenes(
+    path: Path, settings: ImageSettings, listed: Collection[Path]
+) -> Iterator[tuple[int, str]]:
+    """The place of each wanted scene, and what it adds to the file's name."""
+    try:
+        scenes = list_scenes(path)
+    except InputError:  # it is listed all the same, so that reading it reports the cause
+        yield 0, ""
+        return
+    several = len(scenes) > 1
+    places = choose_scenes(path, scenes, settings.scenes) if several and settings.scenes else None
+    for place in places or range(len(scenes)):
+        name, home = scenes[place]
+        if home == path or home not in listed:
+            words = re.findall(r"\w+", name[-_LONGEST_SCENE_NAME:])
+            yield place, "_".join([f"_s{place + 1}", *words]) if several else ""
 
 
 def find_partners(
@@ -64,17 +139,23 @@ def find_partners(
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the folder with the {what}s.")
     files: dict[str, list[Path]] = {}
-    for path in sorted(p for p in folder.rglob("*") if _wanted(p, suffixes)):
-        name = path.relative_to(folder).with_name(stem(path, suffixes)).as_posix()
-        files.setdefault(name.casefold(), []).append(path)
+    for path in files_below(folder, suffixes):
+        name = stem(path, suffixes)
+        if path.suffix.lower() == ".xml":  # microscopes and other programs leave XML files too
+            with reading(path, f"a {what}"), path.open("rb") as file:
+                if b"CellCounter" not in file.read(1024):
+                    continue
+            name = name.removeprefix("CellCounter_")  # the plugin proposes it
+        place = path.relative_to(folder).parent / name
+        files.setdefault(folded(place.as_posix()), []).append(path)
     partners = {}
     for name in names:
-        match files.get(name.casefold(), []):
+        match files.get(folded(name), []):
             case [only]:
                 partners[name] = only
             case [first, second, *_]:
                 raise InputError(f"{first} and {second} both belong to {name}. Remove one.")
-            case [] if "." in name and (shared := files.get(stem(Path(name)).casefold())):
+            case [] if "." in name and (shared := files.get(folded(stem(Path(name))))):
                 if name.lower().endswith(IMAGE_SUFFIXES):
                     raise InputError(
                         f"{shared[0]} could belong to several images of that stem. "

@@ -13,7 +13,8 @@ from pydantic import ValidationError
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image, check_size
-from napari_flim_mbnet.io.readers.contents import Contents, Painted
+from napari_flim_mbnet.io.readers.contents import Contents, Scene
+from napari_flim_mbnet.io.readers.file_arrays import Painted
 from napari_flim_mbnet.io.reading import reading
 from napari_flim_mbnet.settings.images import ImageSettings
 
@@ -21,7 +22,12 @@ _READERS = {
     **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp"), "pictures"),
     **dict.fromkeys((".tif", ".tiff", ".btf", ".tf2", ".tf8", ".lsm"), "tiff"),
     **dict.fromkeys((".svs", ".ndpi", ".scn", ".bif", ".qptiff"), "tiff"),
+    ".zarr": "ome_zarr",
+    ".czi": "czi",
+    ".nd2": "nd2",
+    ".lif": "lif",
 }
+_OPTIONAL = {"czi": "pylibCZIrw", "nd2": "nd2", "lif": "liffile"}
 IMAGE_SUFFIXES = tuple(_READERS)
 _AT_ONCE = 64 * 2**20  # bytes; a larger image is read window by window
 
@@ -55,10 +61,11 @@ class ImageFile:
         )
         if image.data.size * image.data.dtype.itemsize <= _AT_ONCE:
             image = replace(image, data=np.asarray(image.data))
-        if given.channel_names and len(given.channel_names) != image.channel_count:
+        counts = (0, min(image.length("S"), 3) * image.length("C"))  # of a blank RGB field too
+        if len(given.channel_names) not in counts and image.channel_labels != given.channel_names:
             raise InputError(
                 f"{image.name} has {image.channel_count} channel(s), but "
-                f"{len(given.channel_names)} channel names were given. Give one for each."
+                f"the names {', '.join(given.channel_names)} were given. Give one for each."
             )
         return image.choose(given.channels) if given.channels else image
 
@@ -83,12 +90,21 @@ class ImageFile:
 
 
 def is_zarr(path: Path) -> bool:
-    return path.suffix.lower() == ".zarr"
+    marks = (os.path.exists(path / name) for name in ("zarr.json", ".zgroup"))  # noqa: PTH110
+    return path.suffix.lower() == ".zarr" or any(marks)
 
 
 def _reader(path: Path) -> ModuleType:
-    name = _READERS.get(path.suffix.lower(), "pictures")
-    return import_module(f"napari_flim_mbnet.io.readers.{name}")
+    name = "ome_zarr" if path.is_dir() else _READERS.get(path.suffix.lower(), "pictures")
+    try:
+        return import_module(f"napari_flim_mbnet.io.readers.{name}")
+    except ImportError as error:
+        if name not in _OPTIONAL:
+            raise
+        raise InputError(
+            f"{path} is a {name.upper()} file, but the reader for those is missing ({error}). "
+            f"Install it: pip install {_OPTIONAL[name]}"
+        ) from error
 
 
 def _known_axes(found: Contents) -> str:
@@ -97,14 +113,17 @@ def _known_axes(found: Contents) -> str:
     return found.axes if long <= set("TZCYXS") else ""
 
 
-def scene_names(path: Path) -> list[str]:
-    """A name, which may be empty, for each scene of a file."""
+def list_scenes(path: Path) -> list[Scene]:
+    """The scenes of a file, of which there is at least one."""
     with reading(path, "an image", folder=is_zarr(path)):
-        return _reader(path).scene_names(path)
+        if not (scenes := _reader(path).scenes(path)):
+            raise ValueError("it holds no picture")
+        return scenes
 
 
-def choose_scenes(path: Path, names: Sequence[str], wanted: Sequence[int | str]) -> list[int]:
+def choose_scenes(path: Path, scenes: Sequence[Scene], wanted: Sequence[int | str]) -> list[int]:
     """The places from 0 of some scenes, which are given by name or by number from 1."""
+    names = [scene.name for scene in scenes]
     known = {name.casefold(): index for index, name in reversed(list(enumerate(names))) if name}
     known |= {str(index + 1): index for index in range(len(names))}
     for scene in wanted:
@@ -142,7 +161,7 @@ def read_image(
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{path}: {first['loc'][0]} is wrong. {first['msg']}.") from error
-    (place,) = [0] if scene is None else choose_scenes(path, scene_names(path), [scene])
+    (place,) = [0] if scene is None else choose_scenes(path, list_scenes(path), [scene])
     return ImageFile(path, place, settings).read()
 
 

@@ -1,22 +1,22 @@
-"""Reading marker files: a napari Points CSV, a label image, or the FLIM lab's seeds."""
+"""Reading marker files: a napari Points CSV, a label image, ImageJ's, or the FLIM lab's seeds."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from napari_flim_mbnet.image import check_size
+from napari_flim_mbnet.io.imagej_markers import read_cell_counter, read_rois
 from napari_flim_mbnet.io.images import read_labels
 from napari_flim_mbnet.io.reading import reading
 from napari_flim_mbnet.io.tables import numbers, read_table
 from napari_flim_mbnet.markers import Markers
 
-MARKER_SUFFIXES = (".csv", "-seeds.txt", ".png", ".bmp", ".tif", ".tiff")
+MARKER_SUFFIXES = (".csv", "-seeds.txt", ".png", ".bmp", ".tif", ".tiff", ".roi", ".zip", ".xml")
 
 
 def read_markers(path: str | Path, class_names: Sequence[str] = ()) -> Markers:
-    """Read a marker file. `class_names` names the values 1, 3, 4 ... of a label image."""
+    """Read a marker file. `class_names` names the values, or counter types, 1, 3, 4 and so on."""
     path = Path(path)
     match path.suffix.lower():
         case ".csv":
@@ -26,6 +26,12 @@ def read_markers(path: str | Path, class_names: Sequence[str] = ()) -> Markers:
                 path, "a seeds file", "It needs `count width height`, then `x y id label`."
             ):
                 return _read_seeds(path, class_names)
+        case ".roi" | ".zip":
+            with reading(path, "ImageJ ROIs"):
+                return read_rois(path, class_names)
+        case ".xml":
+            with reading(path, "Cell Counter markers"):
+                return read_cell_counter(path, class_names)
         case _:
             return Markers.from_label_image(read_labels(path), class_names, str(path))
 
@@ -43,9 +49,12 @@ def _read_seeds(path: Path, class_names: Sequence[str]) -> Markers:
     check_size(str(path), height, width)
     if len(rows) != count:
         raise ValueError(f"it announces {count} pixels and lists {len(rows)}")
-    x, y, _, label = np.array([row[:4] for row in rows], np.int64).reshape(count, 4).T
+    x, y, _, label = np.array([row[:4] for row in rows], np.int32).reshape(count, 4).T
     if (label < 0).any() or (x < 0).any() or (y < 0).any():
         raise ValueError("it holds a negative position or label")
-    image = np.zeros((height, width), np.int32)
-    image[y, x] = np.select([label == 0, label == 1], [2, 1], label + 1)
-    return replace(Markers.from_label_image(image, class_names), name=str(path))
+    if (x >= width).any() or (y >= height).any():
+        raise ValueError(f"it holds a position outside its {width} x {height} pixels")
+    # Of a pixel that is listed twice, the last label counts.
+    points, last = np.unique(np.column_stack([y, x])[::-1], axis=0, return_index=True)
+    values = np.select([label == 0, label == 1], [2, 1], label.astype(int) + 1)[::-1][last]
+    return Markers.from_pixels(points, values, (height, width), class_names, str(path))

@@ -1,5 +1,5 @@
 """One module for each image format.
 
-Each has `read(path, scene) -> Contents`, and `scene_names(path)` with a name, possibly empty, for
-each scene. None keeps a file open between calls.
+Each has `scenes(path) -> list[Scene]` and `read(path, scene) -> Contents`, where `scene` is a place
+in that list. None keeps a file open between calls.
 """

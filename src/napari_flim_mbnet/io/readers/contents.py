@@ -1,20 +1,13 @@
 """What a reader finds in a file, before the user's settings are applied."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Hashable
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from cachetools import LRUCache
 
-from napari_flim_mbnet.io.reading import reading
-from napari_flim_mbnet.lazy import LazyArray, as_slice
-
-CACHE_BYTES = 192 * 2**20
-"""Of decoded tiles, strips and planes, for all files of a process together."""
+_NO_SCENE = re.compile(r"(thumbnail|label|macro|overview|map|probability)( image)?", re.IGNORECASE)
 _COARSEST = 80  # micrometres: no microscope's pixel is larger, and one of 300 dpi is
 _MICROMETRES = {
     **dict.fromkeys(("å", "angstrom"), 1e-4),
@@ -24,8 +17,12 @@ _MICROMETRES = {
     **dict.fromkeys(("cm", "centimeter"), 1e4),
     **dict.fromkeys(("m", "meter"), 1e6),
 }
-_cache: LRUCache = LRUCache(CACHE_BYTES, lambda entry: entry[1].nbytes)
-_cache_lock = Lock()
+
+
+class Scene(NamedTuple):
+    name: str = ""
+    home: Path | None = None
+    """Of a scene that is spread over files which each describe it, the one with its first plane."""
 
 
 @dataclass(frozen=True)
@@ -60,53 +57,6 @@ def channel_names(names: Any) -> tuple[str, ...]:
     return tuple(names) if all(names) else ()
 
 
-class FileArray(LazyArray):
-    """Pixels that stay in their file. Whatever goes wrong in reading them names the file."""
-
-    def __init__(self, path: Path, shape: tuple[int, ...], dtype: Any) -> None:
-        self.path, self.shape, self.dtype = path, tuple(map(int, shape)), np.dtype(dtype)
-        self._file = path.absolute()  # the working folder may change
-        self._version = self._stamp()
-
-    @abstractmethod
-    def fill(self, out: np.ndarray, window: tuple[range, ...]) -> None:
-        """Write a window's values, of which there are some, into `out`."""
-
-    def read(self, window: tuple[range, ...]) -> np.ndarray:
-        out = np.empty(tuple(map(len, window)), self.dtype)
-        if out.size:
-            with reading(self._file, "an image", folder=self._file.suffix.lower() == ".zarr"):
-                if self._stamp() != self._version:
-                    raise ValueError("it has changed since it was opened")
-                self.fill(out, window)
-        return out
-
-    def _stamp(self) -> tuple[int, ...]:
-        status = self._file.stat()
-        return () if self._file.is_dir() else (status.st_size, status.st_mtime_ns)
-
-    def cached(
-        self, key: Hashable, decode: Callable[[], np.ndarray], wanted: slice, kept: slice
-    ) -> np.ndarray:
-        """The `wanted` columns, axis 1, of what `decode` gives. The `kept` ones are cached."""
-        key = (self._file, self._version, key)
-        with _cache_lock:
-            span, block = _cache.get(key, (slice(0, 0), None))
-        if block is None or wanted.start < span.start or wanted.stop > span.stop:
-            span, block = kept, decode()[:, kept].copy()
-            if block.nbytes <= CACHE_BYTES:
-                with _cache_lock:
-                    _cache[key] = span, block
-        return block[:, wanted.start - span.start : wanted.stop - span.start : wanted.step]
-
-
-class Painted(LazyArray):
-    """Stored values, looked up in a palette. One of colours adds a last axis."""
-
-    def __init__(self, indices: Any, palette: np.ndarray) -> None:
-        self._indices, self._palette = indices, palette
-        self.shape, self.dtype = (*indices.shape, *palette.shape[1:]), palette.dtype
-
-    def read(self, window: tuple[range, ...]) -> np.ndarray:
-        key, split = tuple(map(as_slice, window)), len(self._indices.shape)
-        return self._palette[:, *key[split:]].take(self._indices[key[:split]], axis=0, mode="clip")
+def is_scene(name: str) -> bool:
+    """A slide's pictures of itself and of its label are none."""
+    return not _NO_SCENE.fullmatch(name)

@@ -1,27 +1,39 @@
 """PNG, JPEG and BMP, which can only be read whole. Their resolution is for printing."""
 
+import io
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
-import PIL.Image
+from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin
 
 from napari_flim_mbnet.image import check_size
-from napari_flim_mbnet.io.readers.contents import Contents
+from napari_flim_mbnet.io.readers.contents import Contents, Scene
+
+_OPENERS = {
+    b"\x89PNG": PngImagePlugin.PngImageFile,
+    b"\xff\xd8": JpegImagePlugin.JpegImageFile,
+    b"BM": BmpImagePlugin.BmpImageFile,
+}
 
 
-def scene_names(path: Path) -> list[str]:
-    return [""]
+def scenes(path: Path) -> list[Scene]:
+    return [Scene()]
 
 
 def read(path: Path, scene: int) -> Contents:
-    with PIL.Image.open(path) as picture:
+    stored = path.read_bytes()
+    # `PIL.Image.open` has a size limit of its own, and tries dozens of other formats.
+    opener = next((_OPENERS[start] for start in _OPENERS if stored.startswith(start)), None)
+    if opener is None:
+        raise ValueError("it is no PNG, JPEG or BMP")
+    with opener(io.BytesIO(stored)) as picture:
         check_size(str(path), picture.height, picture.width)
         if picture.mode == "P":
             palette = np.array(picture.getpalette(), np.uint8).reshape(-1, 3)
             return Contents(np.asarray(picture), "YX", palette=palette)
         if picture.format == "PNG":  # Pillow would cut 16-bit colour to 8 bits
-            data = imagecodecs.png_decode(path.read_bytes())
+            data = imagecodecs.png_decode(stored)
         else:
             data = np.asarray(picture if picture.mode in ("L", "RGB") else picture.convert("RGB"))
     return Contents(data, "YXS"[: data.ndim], lossy=picture.format == "JPEG")

@@ -1,27 +1,27 @@
 """TIFF in its many kinds: plain, OME, ImageJ and slides."""
 
-import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from napari_flim_mbnet.io.readers import tiff_metadata
-from napari_flim_mbnet.io.readers.contents import Contents
+from napari_flim_mbnet.io.readers.contents import Contents, Scene, is_scene
 from napari_flim_mbnet.io.readers.tiff_pixels import TiffPixels
 
-_NO_SCENE = re.compile(r"(thumbnail|label|macro|overview|map|probability)( image)?", re.IGNORECASE)
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
-    with tifffile.TiffFile(path) as file:
+    # Micro-Manager's own metadata would make one array of all stage positions.
+    with tifffile.TiffFile(path, is_mmstack=False) as file:
         # A stack that was written page by page is one stack, and no set of scenes.
         series = file.series if file.is_shaped and file.pages.is_multipage else []
         if len(series) < 2 or len({(s.shape, s.name) for s in series}) > 1 or len(series[0]) > 1:
@@ -31,29 +31,57 @@ def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
         yield file
 
 
-def _scenes(file: tifffile.TiffFile) -> list[Any]:
+def _ome_images(file: tifffile.TiffFile) -> list[ElementTree.Element]:
+    return (
+        ElementTree.fromstring(file.ome_metadata).findall("{*}Image") if file.ome_metadata else []
+    )
+
+
+def _pictures(file: tifffile.TiffFile) -> list[Any]:
     first, *others = file.series
-    if first.kind in ("ome", "shaped", "mmstack", "scn"):
-        scenes = [first, *others]
-    else:  # nothing names the further pages, so only their size tells a thumbnail
-        least = first.keyframe.imagewidth / 2
-        scenes = [first, *(s for s in others if s.keyframe.imagewidth > least)]
-    pictures = [s for s in scenes if not s.keyframe.is_reduced and not _NO_SCENE.fullmatch(s.name)]
-    return pictures or [first]
+    if first.kind not in ("shaped", "scn"):  # only its size tells a thumbnail without a name
+        others = [s for s in others if s.keyframe.imagewidth > first.keyframe.imagewidth / 2]
+    named = [s for s in (first, *others) if not s.keyframe.is_reduced and is_scene(s.name)]
+    return named or [first]
 
 
-def scene_names(path: Path) -> list[str]:
+def scenes(path: Path) -> list[Scene]:
     with _opened(path) as file:
-        if not file.pages.is_multipage:
-            return [""]
-        return [scene.name for scene in _scenes(file)]
+        found = []
+        for image in _ome_images(file):
+            first = image.find("{*}Pixels/{*}TiffData/{*}UUID")
+            home = None
+            if first is not None and f'UUID="{first.text}"' not in (file.ome_metadata or ""):
+                home = path.parent / first.get("FileName", "")
+            if is_scene(name := image.get("Name", "")):
+                found.append(Scene(name, home))
+        if found or not file.pages.is_multipage:
+            return found or [Scene()]
+        return [Scene(series.name) for series in _pictures(file)]
+
+
+def _ome_series(file: tifffile.TiffFile, scene: int) -> tuple[Any, ElementTree.Element]:
+    """tifffile leaves out the images whose files are absent, and then only a name can tell."""
+    images = _ome_images(file)
+    image = [own for own in images if is_scene(own.get("Name", ""))][scene]
+    series = [own for own in file.series if own.kind == "ome"]
+    if len(series) == len(images):
+        return series[images.index(image)], image
+    named = [own for own in series if own.name == image.get("Name")]
+    if len(named) != 1:
+        raise ValueError("its planes are missing, or lie in a file that is")
+    return named[0], image
 
 
 def read(path: Path, scene: int) -> Contents:
     with _opened(path) as file:
-        series = _scenes(file)[scene]
-        _check_whole(file, series)
-        names, size, step = tiff_metadata.describe(file, series)
+        if any(is_scene(image.get("Name", "")) for image in _ome_images(file)):
+            series, image = _ome_series(file, scene)
+            names, size, step = tiff_metadata.describe_ome(image)
+        else:
+            series = _pictures(file)[scene]
+            _check_whole(file, series)
+            names, size, step = tiff_metadata.describe(file, series)
         data, *levels = (TiffPixels(path, level) for level in series.levels)
         axes = series.axes.replace("S", "S" if _has_colours(file, series) else "C")
         if file.is_imagej and axes.count("C") > 1:

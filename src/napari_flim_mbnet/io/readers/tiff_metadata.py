@@ -14,8 +14,6 @@ _COARSEST_PLAIN = 20  # micrometres: a little finer than the 1200 dpi of printer
 
 def describe(file: tifffile.TiffFile, series: Any) -> _Described:
     page = series.keyframe
-    if series.kind in ("ome", "mmstack") and file.ome_metadata:
-        return _ome(file, series)
     if file.is_imagej:
         return _imagej(file.imagej_metadata or {}, series)
     if file.is_lsm:
@@ -38,12 +36,8 @@ def _resolution(page: Any, unit: str | None) -> tuple[float, float] | None:
     return pixel_size(height, width)
 
 
-def _ome(file: tifffile.TiffFile, series: Any) -> _Described:
-    images = ElementTree.fromstring(file.ome_metadata or "").findall("{*}Image")
-    # tifffile leaves out the images whose files are absent, so a name is surer than a place.
-    named = [image for image in images if image.get("Name") == series.name]
-    place = next(index for index, other in enumerate(file.series) if other is series)
-    (pixels,) = (named[0] if len(named) == 1 else images[place]).findall("{*}Pixels")
+def describe_ome(image: ElementTree.Element) -> _Described:
+    (pixels,) = image.findall("{*}Pixels")
     height, width, step = (
         micrometres(pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "um"))
         for axis in "YXZ"

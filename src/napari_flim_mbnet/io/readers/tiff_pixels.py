@@ -13,11 +13,9 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.io.readers.contents import CACHE_BYTES, FileArray
+from napari_flim_mbnet.io.readers.file_arrays import CACHE_BYTES, FileArray
 from napari_flim_mbnet.lazy import as_slice
 
-_LARGEST_SEGMENT = 2**30  # bytes of one tile or strip, which can only be decoded whole
 _SLIDES = ("svs", "ndpi", "philips", "bif", "scn")  # scanners leave out tiles of bare glass
 
 
@@ -50,11 +48,8 @@ class TiffPixels(FileArray):
         counts = (-(-a // b) for a, b in zip((depth, height, width), self._segment, strict=True))
         self._grid = (self._page_shape[0], *counts)
         self._pages = list(self._locate(series))
-        if not self._raw and self._segment_bytes > _LARGEST_SEGMENT:
-            raise InputError(
-                f"{path} is compressed in pieces of {self._segment_bytes / 2**30:,.1f} GiB, but "
-                "at most 1 GiB can be unpacked at once. Save it as a tiled TIFF."
-            )
+        if not self._raw:
+            self.check_piece(self._segment_bytes)
         # The series' shape is that of its pages, after axes that number them, and with or
         # without axes of length one.
         self._long = [axis for axis, size in enumerate(self.shape) if size != 1]

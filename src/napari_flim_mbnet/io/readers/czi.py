@@ -1,0 +1,110 @@
+"""Zeiss CZI, through Zeiss's pylibCZIrw, which stitches any window of a mosaic."""
+
+from contextlib import AbstractContextManager
+from math import prod
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+from pylibCZIrw import czi
+
+from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.io.readers.contents import (
+    Contents,
+    Scene,
+    channel_names,
+    micrometres,
+    pixel_size,
+)
+from napari_flim_mbnet.io.readers.file_arrays import PlaneArray
+
+_TYPES = {  # each can hold those before it
+    "Gray8": np.uint8,
+    "Gray16": np.uint16,
+    "Gray32Float": np.float32,
+    "Bgr24": np.uint8,
+    "Bgr48": np.uint16,
+    "Bgr96Float": np.float32,
+}
+_DIMENSIONS = "Metadata/Information/Image/Dimensions"
+_BAND = 2**24  # pixels that are stitched at once
+_SMALLEST_LEVEL = 1024
+
+
+class _Pixels(PlaneArray):
+    def __init__(
+        self, path: Path, scene: int | None, box: Any, places: dict, kind: str, shrink: int = 1
+    ) -> None:
+        sizes = {axis: len(own) for axis, own in places.items()}
+        sizes |= {"Y": box.h // shrink, "X": box.w // shrink, "S": 3 if "Bgr" in kind else 1}
+        super().__init__(path, sizes, _TYPES[kind])
+        self._box, self._places, self._shrink = box, places, shrink
+        # What was not scanned is bare glass: white to a colour camera, dark in fluorescence.
+        glass = (1, 1, 1) if kind == "Bgr24" else (0, 0, 0)
+        self._options = {"scene": scene, "pixel_type": kind, "background_pixel": glass}
+
+    def open(self) -> AbstractContextManager:
+        return czi.open_czi(str(self.path))
+
+    def plane(self, file: Any, place: dict[str, int], rows: range, columns: range) -> np.ndarray:
+        plane = {axis: self._places[axis][index] for axis, index in place.items()}
+        width, shrink, parts = columns[-1] + 1 - columns[0], self._shrink, []
+        count = max(_BAND // (width * rows.step), 1)
+        for band in (rows[start : start + count] for start in range(0, len(rows), count)):
+            left, top = self._box.x + columns[0] * shrink, self._box.y + band[0] * shrink
+            box = left, top, width * shrink, (band[-1] + 1 - band[0]) * shrink
+            pixels = file.read(box, plane, zoom=1 / shrink, **self._options)
+            parts.append(pixels[:: rows.step, :: columns.step, ::-1].copy())
+        return np.concatenate(parts)
+
+
+def scenes(path: Path) -> list[Scene]:
+    with czi.open_czi(str(path)) as file:
+        stated = ElementTree.fromstring(file.raw_metadata).findall(f"{_DIMENSIONS}/S/Scenes/Scene")
+        names = {scene.get("Index"): scene.get("Name", "") for scene in stated}
+        numbers = sorted(file.scenes_bounding_rectangle_no_pyramid) or [0]
+        return [Scene(names.get(str(number), "")) for number in numbers]
+
+
+def read(path: Path, scene: int) -> Contents:
+    blocks: list[tuple[dict[str, int], bool]] = []
+
+    def note(index: int, block: Any) -> bool:
+        blocks.append((block.coordinate.to_dict(), block.physicalSize.w < block.logicalRect.w))
+        return True
+
+    with czi.open_czi(str(path)) as file:
+        boxes = file.scenes_bounding_rectangle_no_pyramid
+        number, box = sorted((boxes or {None: file.total_bounding_rectangle_no_pyramid}).items())[
+            scene
+        ]
+        file.enumerate_subblocks(note)
+        kind = max(file.pixel_types.values(), key=list(_TYPES).index)
+        stated = ElementTree.fromstring(file.raw_metadata)
+    planes = [place for place, shrunk in blocks if place.get("S") == number and not shrunk]
+    places = _places(path, planes)
+    shrinks = [1]
+    while any(shrunk for _, shrunk in blocks) and min(box[2:]) > shrinks[-1] * _SMALLEST_LEVEL:
+        shrinks.append(2 * shrinks[-1])
+    data, *levels = (_Pixels(path, number, box, places, kind, shrink) for shrink in shrinks)
+    height, width, step = (
+        micrometres(stated.findtext(f"Metadata/Scaling/Items/Distance[@Id='{axis}']/Value"), "m")
+        for axis in "YXZ"
+    )
+    names = channel_names(c.get("Name") for c in stated.findall(f"{_DIMENSIONS}/Channels/Channel"))
+    return Contents(data, data.axes, names, pixel_size(height, width), step, tuple(levels))
+
+
+def _places(path: Path, planes: list[dict[str, int]]) -> dict[str, list[int]]:
+    """The numbers along T, Z and C. The library would paint an absent plane black."""
+    if any(len({plane.get(axis) for plane in planes}) > 1 for axis in "RIHVB"):
+        raise InputError(
+            f"{path} has several phases, views, rotations or blocks, but only time, z and "
+            "channels are expected. Process it in ZEN, and save the result."
+        )
+    places = {axis: sorted({plane.get(axis, 0) for plane in planes}) for axis in "TZC"}
+    found = {tuple(plane.get(axis, 0) for axis in "TZC") for plane in planes}
+    if not found or len(found) < prod(map(len, places.values())):
+        raise ValueError("some of its planes were never written")
+    return places
