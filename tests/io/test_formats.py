@@ -177,7 +177,7 @@ def test_a_pickled_zarr_is_not_unpickled(tmp_path):
     write_zarr(group, "0.4")
     stated = tmp_path / "a.zarr/0/.zarray"
     stated.write_text(json.dumps(json.loads(stated.read_text()) | {"compressor": {"id": "pickle"}}))
-    with pytest.raises(fm.InputError, match="would run code"):
+    with pytest.raises(fm.InputError, match=r"cannot be read.*pickle"):
         fm.read_image(tmp_path / "a.zarr")
 
 

@@ -27,8 +27,6 @@ class _Pixels(FileArray):
         super().__init__(path, array.shape, array.dtype)
         self._array = array
         self.check_piece(prod(array.chunks) * self.dtype.itemsize)
-        if any("pickle" in repr(codec).lower() for codec in (*array.filters, *array.compressors)):
-            raise ValueError("its chunks are pickled, and reading them would run code")
 
     def fill(self, out: np.ndarray, window: tuple[range, ...]) -> None:
         out[:] = self._array[tuple(map(as_slice, window))]

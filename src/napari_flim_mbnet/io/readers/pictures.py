@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -10,7 +11,7 @@ from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin
 from napari_flim_mbnet.image import check_size
 from napari_flim_mbnet.io.readers.contents import Contents, Scene
 
-_OPENERS = {
+_OPENERS: dict[bytes, Any] = {
     b"\x89PNG": PngImagePlugin.PngImageFile,
     b"\xff\xd8": JpegImagePlugin.JpegImageFile,
     b"BM": BmpImagePlugin.BmpImageFile,
