@@ -151,7 +151,7 @@ def measure(image: Array, polarity: int) -> Statistics:
         tops, lefts = np.arange(len(tops)) * a, np.arange(len(lefts)) * b
     means, deviations = np.zeros((len(image), len(y))), np.empty(len(y))
     grey = np.empty((len(y), a * b), np.float32)
-    pixels = np.require(pixels, np.float32, "CW")
+    pixels = np.require(pixels, np.float32, ["C", "W"])
     _describe_blocks(pixels, tops, lefts, b, float(polarity), means, grey, deviations)
 
     terms = np.stack([np.ones_like(x), y, x, y * y, x * x, y * x])

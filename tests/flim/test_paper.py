@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from scenes import cells, stained
 
 import napari_flim_mbnet as fm
@@ -38,8 +37,8 @@ def test_a_bofp_kernel_answers_its_own_patch_with_that_patchs_normalised_length(
     lengths = np.linalg.norm(
         ((found - found.mean(0)) / (found.std(0) + 0.01)).reshape(6, -1), axis=1
     )
-    (active,) = activations(learn_encoder([IMAGE], MARKERS, paper(blocks=1)), IMAGE, paper())
-    np.testing.assert_allclose(active[0, range(6), *points.T], lengths, rtol=1e-4)
+    (active,) = activations(learn_encoder([IMAGE], MARKERS, paper(blocks=1))[0], IMAGE, paper())
+    np.testing.assert_allclose(active.planes[range(6), *points.T], lengths, rtol=1e-4)
     assert list(bofp_bank([IMAGE], bag, paper()).labels) == [1, 1, 0, 0, 0, 0]
 
 
@@ -67,10 +66,11 @@ def test_a_cluster_kernel_is_the_unit_mean_of_its_markers_normalised_patches():
 )
 def test_each_setting_changes_the_features(encoder, change):
     def features(settings):
-        return list(activations(learn_encoder([IMAGE], MARKERS, settings), IMAGE, settings))[-1]
+        blocks, _ = learn_encoder([IMAGE], MARKERS, settings)
+        return list(activations(blocks, IMAGE, settings))[-1].planes
 
     usual, changed = (features(paper(encoder=encoder, blocks=2, **c)) for c in ({}, change))
-    assert usual.shape != changed.shape or not torch.allclose(usual, changed)
+    assert usual.shape != changed.shape or not np.allclose(usual, changed)
 
 
 def test_the_decoder_equals_the_papers_equation():
@@ -85,7 +85,7 @@ def test_the_decoder_equals_the_papers_equation():
         front, back = around[labels == 1].mean(), around[labels == 0].mean()
         alpha = np.where(labels == 1, int(front > back), -int(front < back))
         expected[y, x] = max(alpha @ scaled[:, y, x], 0)
-    found = decode_mean(torch.tensor(features)[None], labels, (6, 7))
+    found = decode_mean(features, labels, (6, 7))
     np.testing.assert_allclose(found, expected / expected.max(), atol=1e-6)
 
 

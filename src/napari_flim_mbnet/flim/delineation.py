@@ -7,6 +7,7 @@ from skimage.color.colorconv import xyz_from_rgb
 from skimage.filters import threshold_otsu
 
 from napari_flim_mbnet.flim.dynamic_trees import dynamic_trees
+from napari_flim_mbnet.objects.distances import nearest_labels
 from napari_flim_mbnet.objects.segmentation import at_frame, keep_objects, object_areas
 from napari_flim_mbnet.settings.flim import FlimSettings
 
@@ -43,7 +44,7 @@ def delineate(saliency: np.ndarray, lab: np.ndarray, settings: FlimSettings) -> 
     labels = _filter_areas(keep_objects(labels, ~at_frame(labels)), settings)
     if not settings.dynamic_trees or not labels.any():
         return labels
-    far = ndimage.distance_transform_edt(labels == 0) > _BACKGROUND_DISTANCE
+    far = nearest_labels(labels, _BACKGROUND_DISTANCE)[0] > _BACKGROUND_DISTANCE
     grown = dynamic_trees(lab, ndimage.binary_erosion(labels) + 2 * far)
     return _filter_areas(ndimage.label(grown == 1, _EIGHT_NEIGHBOURS)[0], settings)
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import torch
-from torch.nn import functional
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.flim.kernels import bofp_bank, cluster_bank, feature_points
+from napari_flim_mbnet.flim.maps import Maps
 from napari_flim_mbnet.flim.patches import Marker
 from napari_flim_mbnet.settings.flim import FlimSettings
 from napari_flim_mbnet.stored import Array, Stored
@@ -22,59 +21,63 @@ class Block(Stored):
     labels: Array
     """(K,) of each kernel's marker: 0 is background."""
 
-    def activate(self, features: torch.Tensor, settings: FlimSettings) -> torch.Tensor:
-        """Convolve (1, C, H, W) features and apply ReLU."""
-        most = _MOST_ACTIVATIONS // len(self.biases)
-        if features[0, 0].numel() > most:
+    def activate(self, features: Maps, settings: FlimSettings, carried: int = 0) -> Maps:
+        """Convolve and apply ReLU. The last `carried` features come along unchanged."""
+        most, pixels = _MOST_ACTIVATIONS // len(self.biases), features.planes[0].size
+        if pixels > most:
             raise InputError(
-                f"The image has {features[0, 0].numel():,} pixels at the network's scale, but at "
+                f"The image has {pixels:,} pixels at the network's scale, but at "
                 f"most {most:,} fit in memory. Crop it into parts."
             )
-        reach = settings.kernel_size // 2 * settings.dilation
-        padded = functional.pad(features, [reach] * 4, "replicate")
-        padded = padded.contiguous(memory_format=torch.channels_last)
-        weights, biases = torch.tensor(self.weights), torch.tensor(self.biases)
-        return functional.conv2d(padded, weights, biases, dilation=settings.dilation).relu_()
+        return features.activated(self.weights, self.biases, settings.dilation, carried)
 
 
-def pool(features: torch.Tensor, settings: FlimSettings, block: int) -> torch.Tensor:
-    """Pool (1, C, H, W) features as a block does, to H / stride rounded up."""
-    size = settings.pool_size
-    pooling = functional.avg_pool2d if settings.pooling == "average" else functional.max_pool2d
-    padded = functional.pad(features, [(size - 1) // 2, size // 2] * 2, "replicate")
-    return pooling(padded, size, settings.stride(block))
+def pool(features: Maps, settings: FlimSettings, block: int) -> Maps:
+    """Pool as a block does, ready for the next one."""
+    largest = settings.pooling == "max"
+    return features.pooled(settings.pool_size, settings.stride(block), largest, settings.margin)
 
 
 def activations(
-    blocks: Sequence[Block], image: np.ndarray, settings: FlimSettings
-) -> Iterator[torch.Tensor]:
-    """Each block's (1, K, h, w) activations for a (C, H, W) image, before its pooling."""
-    features = torch.from_numpy(image)[None]
+    blocks: Sequence[Block], image: np.ndarray, settings: FlimSettings, carried: int = 0
+) -> Iterator[Maps]:
+    """Each block's activations for a (C, H, W) image, before its pooling.
+
+    After them come the image's last `carried` channels, at that block's resolution.
+    """
+    features = Maps.of(image, settings.margin)
     for index, block in enumerate(blocks):
-        features = block.activate(features, settings)
+        if index:
+            features = pool(features, settings, index - 1)
+        features = block.activate(features, settings, carried)
         yield features
-        features = pool(features, settings, index)
 
 
 def learn_encoder(
     images: Sequence[np.ndarray], markers: Sequence[Marker], settings: FlimSettings
-) -> tuple[Block, ...]:
-    """Learn the blocks one after another from markers in float32 (C, H, W) images."""
+) -> tuple[tuple[Block, ...], np.ndarray]:
+    """Learn the blocks one after another from markers in float32 (C, H, W) images.
+
+    Also returns the (K, 3) image, row and column that each kernel of the first block comes from.
+    """
     markers = [marker.thinned() for marker in markers]
     make_bank = bofp_bank if settings.encoder == "bofp" else cluster_bank
     if settings.encoder == "bofp":
         markers = feature_points(images, markers, settings)
-    features = list(images)
+    features = [Maps.of(image, settings.margin) for image in images]
     blocks: list[Block] = []
+    origins = []
     for index in range(settings.blocks):
         if blocks:
-            active = (blocks[-1].activate(torch.from_numpy(f)[None], settings) for f in features)
-            features = [pool(tensor, settings, index - 1)[0].numpy() for tensor in active]
+            features = [
+                pool(blocks[-1].activate(f, settings), settings, index - 1) for f in features
+            ]
             markers = [m._replace(pixels=m.pixels // settings.stride(index - 1)) for m in markers]
-        weights, biases, labels = make_bank(features, markers, settings)
+        weights, biases, labels, found = make_bank([f.planes for f in features], markers, settings)
+        origins.append(found)
         blocks.append(
             Block(
                 weights=weights.astype(np.float32), biases=biases.astype(np.float32), labels=labels
             )
         )
-    return tuple(blocks)
+    return tuple(blocks), origins[0]

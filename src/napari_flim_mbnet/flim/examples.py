@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
-from scipy import ndimage
 from scipy.sparse.csgraph import connected_components
-from skimage.measure import points_in_poly
 
-from napari_flim_mbnet.flim.growing import Click, Grown, class_shares, some_of_each
-from napari_flim_mbnet.flim.patches import Marker
-from napari_flim_mbnet.objects.contours import rasterise
+from napari_flim_mbnet.flim.clicks import Click, class_shares, some_of_each
+from napari_flim_mbnet.flim.growing import Grown
+from napari_flim_mbnet.flim.layout import Layout
+from napari_flim_mbnet.objects.distances import nearest_labels
+from napari_flim_mbnet.objects.filters import gaussian
+from napari_flim_mbnet.objects.polygons import hold, rasterise
+from napari_flim_mbnet.threads import each
 
 _RING = 0.7  # the ring's width, in radii
 _LIKE_AN_OBJECT = 0.6  # the share of object colours from which a ring's pixel stays unknown
@@ -29,7 +31,7 @@ class Source(IntEnum):
 
 @dataclass(frozen=True)
 class Examples:
-    """The (h, w) maps of one marked image."""
+    """The (h, w) maps of one sheet."""
 
     labels: np.ndarray
     sources: np.ndarray
@@ -43,10 +45,15 @@ def group_parts(grown: Sequence[Grown], clicks: Sequence[Click]) -> list[tuple[i
     A class is a part of another if most of its clicks lie in the other's outlines.
     """
     count = max(click.label for click in clicks)
+    if count == 1:
+        return [(1,)]
     part_of = np.zeros((count, count))
     for click in (click for click in clicks if click.label):
-        around = (g for g in grown if g.click.image == click.image and g.click.label != click.label)
-        for label in {g.click.label for g in around if points_in_poly([click.point], g.polygon)[0]}:
+        others = [g for g in grown if g.click.image == click.image and g.click.label != click.label]
+        if not others:
+            continue
+        around = hold(np.array([g.polygon for g in others]), click.point)
+        for label in {others[index].click.label for index in np.flatnonzero(around)}:
             part_of[click.label - 1, label - 1] += 1
     totals = np.bincount([click.label for click in clicks])[1:]
     kinds, kind_of = connected_components(part_of > totals[:, None] / 2, directed=False)
@@ -57,47 +64,40 @@ def group_parts(grown: Sequence[Grown], clicks: Sequence[Click]) -> list[tuple[i
     return [tuple(int(c) + 1 for c in outermost_first if kind_of[c] == k) for k in range(kinds)]
 
 
-def label_pixels(
-    images: Sequence[np.ndarray],
-    markers: Sequence[Marker],
-    clicks: Sequence[Click],
-    grown: Sequence[Grown],
-    kinds: Sequence[tuple[int, ...]],
-) -> list[Examples]:
-    """Label levelled (C, h, w) images. All positions are in working pixels.
+def label_pixels(layout: Layout, kinds: Sequence[tuple[int, ...]]) -> list[Examples]:
+    """Label the pixels of each sheet.
 
     A ring around each grown object is background, except where it has the colour of an object,
     since a neighbour may touch. The rest stays unknown: unmarked objects are not background.
     """
-    smooth = [np.moveaxis(ndimage.gaussian_filter(x[:-1], (0, 0.8, 0.8)), 0, -1) for x in images]
-    known = some_of_each(clicks)
-    colours = np.array([smooth[click.image][*click.point] for click in known])
+    smooth = [gaussian(sheet.pixels[:-1], 0.8, 3) for sheet in layout.sheets]
+    known, grown = some_of_each(layout.clicks), layout.grown
+    colours = np.array([smooth[click.image][:, *click.point] for click in known], float)
     colour_labels = np.array([click.label for click in known])
-    found = []
-    for index, pixels in enumerate(smooth):
-        objects = _paint_objects(grown, index, pixels.shape[:2])
-        labels = np.array([0] + [g.click.label for g in grown])[objects]
+    widths = np.array([0] + [max(2.5, _RING * g.radius) for g in grown], np.float32)
+
+    def label(index: int) -> Examples:
+        pixels, shape = smooth[index].reshape(len(smooth[index]), -1), smooth[index].shape[1:]
+        objects = _paint_objects(grown, index, shape)
+        labels = np.array([0] + [g.click.label for g in grown], np.int16).take(objects)
         for kind in (kind for kind in kinds if len(kind) > 1):
-            inside, parts = labels == kind[0], np.isin(colour_labels, kind)
-            shares = class_shares(pixels[inside], colours[parts], colour_labels[parts])
-            labels[inside] = shares.argmax(axis=1)
-        sources = np.where(objects > 0, Source.OBJECT, Source.UNKNOWN)
-        if objects.any():
-            distance, nearest = ndimage.distance_transform_edt(objects == 0, return_indices=True)
-            widths = np.array([0] + [max(2.5, _RING * g.radius) for g in grown])
-            ring = (distance > 0) & (distance <= widths[objects[*nearest]])
-            ring[ring] = (
-                class_shares(pixels[ring], colours, np.minimum(colour_labels, 1))[:, 1]
-                < _LIKE_AN_OBJECT
-            )
-            sources[ring] = Source.SURROUNDINGS
-        for marker in (m for m in markers if m.image == index and not m.label):
-            around = tuple(marker.as_disk(1.5, objects.shape).pixels.T)
-            labels[around], sources[around] = 0, Source.BACKGROUND
-        for marker in (m for m in markers if m.image == index and m.label):
+            inside, parts = np.flatnonzero(labels == kind[0]), np.isin(colour_labels, kind)
+            shares = class_shares(pixels[:, inside], colours[parts], colour_labels[parts])
+            labels.put(inside, shares.argmax(axis=0))
+        sources = (objects > 0) * np.uint8(Source.OBJECT)
+        distance, nearest = nearest_labels(objects, widths.max())
+        around = (distance > 0) & (distance <= widths.take(nearest))
+        ring = np.flatnonzero(around & (layout.sheets[index].windows >= 0))
+        likeness = class_shares(pixels[:, ring], colours, np.minimum(colour_labels, 1))[1]
+        sources.put(ring[likeness < _LIKE_AN_OBJECT], Source.SURROUNDINGS)
+        for marker in (m for m in layout.markers if m.image == index and not m.label):
+            disk = tuple(marker.as_disk(1.5, shape).pixels.T)
+            labels[disk], sources[disk] = 0, Source.BACKGROUND
+        for marker in (m for m in layout.markers if m.image == index and m.label):
             labels[*marker.pixels.T], sources[*marker.pixels.T] = marker.label, Source.OBJECT
-        found.append(Examples(labels, sources, objects))
-    return found
+        return Examples(labels, sources, objects)
+
+    return each(label, range(len(smooth)))
 
 
 def _paint_objects(grown: Sequence[Grown], image: int, shape: tuple[int, ...]) -> np.ndarray:

@@ -1,35 +1,30 @@
 """Grow the object markers into whole objects, without knowing how large those are."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import ndimage
-from scipy.spatial.distance import cdist
-from skimage.measure import points_in_poly
 
 from napari_flim_mbnet.exposure import Exposure
+from napari_flim_mbnet.flim.clicks import Click, class_shares, some_of_each
+from napari_flim_mbnet.flim.pictures import Picture
 from napari_flim_mbnet.objects.contours import Contours, trace
-from napari_flim_mbnet.scaling import shrink
+from napari_flim_mbnet.objects.filters import gaussian
+from napari_flim_mbnet.objects.polygons import hold
+from napari_flim_mbnet.threads import each
 
 _STARTS = np.array([(0, 0), (0.5, 0.5), (0.5, -0.5), (-0.5, 0.5), (-0.5, -0.5)])  # in radii
 _REACH = 40  # pixels of a pyramid level around a click that an outline can reach
+_SIDE = 2 * _REACH + 1
+_LEAST_SIDE = 48  # of a pyramid level that is halved once more
+_SLIDE_LEVELS = 5  # that are searched in a slide, unless the size is known
 _MOST_VOTES = 12  # clicks of a class that try every size; the others try the size that won
-_MOST_COLOURS = 32  # of objects, and of background
 _RADII = np.exp(np.arange(0.5, 8, 0.05))
 
 
-class Click(NamedTuple):
-    """A marked place. A long stroke is several."""
-
-    image: int
-    point: np.ndarray
-    label: int
-    """0 is background, and classes count from 1."""
-
-
 class Grown(NamedTuple):
-    """The outline of the object under a click, in the image's own pixels."""
+    """The outline of the object under a click."""
 
     click: Click
     polygon: np.ndarray
@@ -37,130 +32,149 @@ class Grown(NamedTuple):
     merit: float
 
 
-def polarity(images: Sequence[np.ndarray], clicks: Sequence[Click]) -> Literal[-1, 1]:
-    """1 if the objects, and whatever else stands out, are brighter than the ground, else -1."""
-    vote = 0.0
-    for index, image in enumerate(images):
-        low, ground, high = np.quantile(image[:, ::4, ::4].mean(axis=0), [0.01, 0.5, 0.99])
-        for click in clicks:
-            if click.image == index and click.label:
-                vote += np.sign(image[:, *click.point].mean() + (low + high) / 2 - 2 * ground)
-    return 1 if vote > 0 else -1
-
-
 def grow(
-    images: Sequence[np.ndarray], clicks: Sequence[Click], diameter: float | None
+    pictures: Sequence[Picture],
+    clicks: Sequence[Click],
+    polarity: Literal[-1, 1],
+    diameter: float | None,
+    pulse: Callable[[], None],
 ) -> list[Grown]:
-    """Outline the object under each object click, in raw (C, H, W) images.
+    """Outline the object under each object click, in the image's own pixels.
 
     Each click proposes outlines of every size. The size that the clicks of a class support best
     together then decides among each click's proposals. A given `diameter` takes that size's place.
     """
-    search = _Search(images, clicks)
+    search = _Search(pictures, clicks, polarity, pulse)
     grown = []
     for label in sorted({click.label for click in clicks} - {0}):
         own = [click for click in clicks if click.label == label]
         voters = [] if diameter else range(0, len(own), -(-len(own) // _MOST_VOTES))
-        proposals = {index: search.propose(own[index]) for index in voters}
+        proposals = dict(zip(voters, search.propose([own[k] for k in voters]), strict=True))
         votes = [_merits(found).max(axis=0, initial=-3) for found in proposals.values()]
         size = np.abs(_RADII - diameter / 2).argmin() if diameter else np.sum(votes, 0).argmax()
-        for index, click in enumerate(own):
-            found = proposals[index] if index in proposals else search.propose(click, _RADII[size])
-            merits = _merits(found, 0.3 if diameter else 0.1)[:, size]
+        others = [index for index in range(len(own)) if index not in proposals]
+        proposals |= zip(
+            others, search.propose([own[k] for k in others], _RADII[size]), strict=True
+        )
+        for index, found in sorted(proposals.items()):
+            merits = _merits(found, 0.3 if diameter else 0.1, _RADII[size, None])[:, 0]
             if merits.max(initial=-3) > -1:
                 best = merits.argmax()
-                grown.append(Grown(click, found.polygons[best], found.radius[best], merits[best]))
+                grown.append(
+                    Grown(own[index], found.polygons[best], found.radius[best], merits[best])
+                )
     return grown
 
 
-def _merits(contours: Contours, firmness: float = 0.1) -> np.ndarray:
-    """(contours, `_RADII`): each outline's support, less a bounded cost for being another size."""
-    gap = np.log(contours.radius[:, None] / _RADII)
+def _merits(contours: Contours, firmness: float = 0.1, radii: np.ndarray = _RADII) -> np.ndarray:
+    """(contours, radii): each outline's support, less a bounded cost for being another size."""
+    gap = np.log(contours.radius[:, None]) - np.log(radii)
     return contours.support[:, None] - firmness * np.minimum((gap / 0.4) ** 2, 9)
 
 
 class _Search:
-    """Pyramids of the marked images, and the colours of the clicks at each level."""
+    """Windows around clicks in pyramids of the marked images. Level `n` is halved `n` times."""
 
-    def __init__(self, images: Sequence[np.ndarray], clicks: Sequence[Click]) -> None:
-        self.clicks = clicks
-        self.pyramids = [[image] for image in images]
-        for pyramid in self.pyramids:
-            while min(pyramid[-1].shape[1:]) >= 48:
-                pyramid.append(shrink(pyramid[-1], 2))
-        views = [
-            shrink(next((p for p in pyramid if p[0].size < 500_000), pyramid[-1]), 1)
-            for pyramid in self.pyramids
+    def __init__(
+        self,
+        pictures: Sequence[Picture],
+        clicks: Sequence[Click],
+        polarity: Literal[-1, 1],
+        pulse: Callable[[], None],
+    ) -> None:
+        self.pictures, self.pulse = pictures, pulse
+        self.depths = [
+            next(n for n in range(32) if picture.shape_at(2**n).min() < _LEAST_SIDE) + 1
+            for picture in pictures
         ]
-        exposure = Exposure.learn(views, polarity(images, clicks))
-        self.levellings = [exposure.levelling(view) for view in views]
-        examples = some_of_each(clicks)
-        self.is_object = np.array([min(click.label, 1) for click in examples])
-        self.colours = [
-            np.array([self._colour(click, level) for click in examples])
-            for level in range(max(map(len, self.pyramids)))
+        found = [picture.statistics(polarity) for picture in pictures]
+        self.exposure = Exposure.typical_of(found, polarity)
+        self.levellings = [self.exposure.levelling_for(statistics) for statistics in found]
+        self.examples = some_of_each(clicks)
+        self.is_object = np.array([min(click.label, 1) for click in self.examples])
+        self.background = [
+            np.reshape([c.point for c in clicks if c.image == index and not c.label], (-1, 2))
+            for index in range(len(pictures))
         ]
 
     def _window(self, click: Click, level: int, reach: int) -> tuple[np.ndarray, np.ndarray]:
-        """The levelled (h, w, C) surroundings of a click, and their corner."""
-        centre = click.point >> level
-        corner = np.maximum(centre - reach, 0)
-        rows, columns = map(slice, corner, centre + reach + 1)
-        image = self.pyramids[click.image][level]
-        pixels = self.levellings[click.image].apply(
-            image[:, rows, columns], corner, image.shape[1:]
-        )
-        return np.moveaxis(ndimage.gaussian_filter(pixels, (0, 0.7, 0.7), radius=2), 0, -1), corner
+        """The levelled (C, h, w) surroundings of a click, and their corner."""
+        picture = self.pictures[click.image]
+
+        def cut() -> tuple[np.ndarray, np.ndarray]:
+            image, centre = picture.shrunk(2**level), click.point >> level
+            corner = np.maximum(centre - reach, 0)
+            pixels = image[:, *map(slice, corner, centre + reach + 1)]
+            levelled = self.levellings[click.image].apply(pixels, corner, image.shape[1:])
+            return gaussian(levelled, 0.7, 2), corner
+
+        return picture.recall((self.exposure, *click.point.tolist(), level, reach), cut)
 
     def _colour(self, click: Click, level: int) -> np.ndarray:
-        level = min(level, len(self.pyramids[click.image]) - 1)
+        level = min(level, self.depths[click.image] - 1)
         window, corner = self._window(click, level, 2)
-        return window[*((click.point >> level) - corner)]
+        return window[:, *((click.point >> level) - corner)]
 
-    def propose(self, click: Click, near: float | None = None) -> Contours:
-        """Outlines that hold the click: of all sizes, or those within twice the radius `near`."""
-        others = [c.point for c in self.clicks if c.image == click.image and not c.label]
-        background = np.reshape(others, (-1, 2))
-        parts = []
-        for level in range(len(self.pyramids[click.image])):
-            step = 2**level
-            radii = [2.8, 4, 5.6, 8, 11.3] if level == 0 else [8, 11.3]
-            radii = [r for r in radii if near is None or 0.5 < r * step / near < 2]
-            if not radii:
-                continue
-            window, corner = self._window(click, level, _REACH)
-            shares = class_shares(window, self.colours[level], self.is_object)
-            centre = (click.point + 0.5) / step - 0.5 - corner
-            seeds = np.array(
-                [(*(centre + s * radius), radius) for radius in radii for s in _STARTS]
+    def propose(self, clicks: Sequence[Click], near: float | None = None) -> Iterator[Contours]:
+        """The outlines that hold each click: of all sizes, or within twice the radius `near`."""
+        for first in range(0, len(clicks), _MOST_VOTES):
+            some, jobs = clicks[first : first + _MOST_VOTES], []
+            for level in range(max(self.depths)):
+                self.pulse()
+                radii = [2.8, 4, 5.6, 8, 11.3] if level == 0 else [8, 11.3]
+                radii = [r for r in radii if near is None or 0.5 < r * 2**level / near < 2]
+                windows = {
+                    index: self._window(click, level, _REACH)
+                    for index, click in enumerate(some if radii else ())
+                    if level < self.depths[click.image]
+                    and (near or level < _SLIDE_LEVELS or not self.pictures[click.image].is_slide)
+                }
+                if windows:
+                    colours = np.array([self._colour(click, level) for click in self.examples])
+                    jobs.append(partial(self._trace, some, level, radii, windows, colours))
+            traced = each(lambda job: job(), jobs)
+            found = Contours.joined([contours for contours, _ in traced])
+            owners = np.concatenate([np.empty(0, int), *(owners for _, owners in traced)])
+            for index, click in enumerate(some):
+                yield self._without_background(found.take(owners == index), click.image)
+
+    def _trace(
+        self,
+        clicks: Sequence[Click],
+        level: int,
+        radii: list[float],
+        windows: dict[int, tuple[np.ndarray, np.ndarray]],
+        colours: np.ndarray,
+    ) -> tuple[Contours, np.ndarray]:
+        """Trace in the windows of some clicks, one below another. Returns each outline's click."""
+        stack = np.zeros((colours.shape[1], len(windows) * _SIDE, _SIDE), np.float32)
+        frames = np.zeros((len(windows), 4), int)
+        for index, (pixels, _) in enumerate(windows.values()):
+            top, (height, width) = index * _SIDE, pixels.shape[1:]
+            stack[:, top : top + height, :width], frames[index] = (
+                pixels,
+                (top, 0, top + height, width),
             )
-            found = trace(np.dstack([window, 2 * shares[..., 1] - 1]), seeds)
-            as_expected = np.abs(np.log(found.radius / seeds[:, 2])) < 0.5
-            parts.append(found.take(as_expected).rescaled(step, corner))
-        found = Contours.joined(parts)
+        starts = np.array([(*(start * radius), radius) for radius in radii for start in _STARTS])
+        which, seeds = (
+            np.repeat(np.arange(len(windows)), len(starts)),
+            np.tile(starts, (len(windows), 1)),
+        )
+        shifts = (np.array([corner for _, corner in windows.values()]) - frames[:, :2])[which]
+        points = np.array([clicks[index].point for index in windows])[which]
+        seeds[:, :2] += (points + 0.5) / 2**level - 0.5 - shifts
+        likeness = 2 * class_shares(stack, colours, self.is_object)[1] - 1
+        found = trace(stack, likeness, seeds, frames[which])
+        as_expected = np.abs(np.log(found.radius / seeds[:, 2])) < 0.5
+        found = found.rescaled(2**level, shifts[:, None])
         # A click on the very outline counts as inside.
-        inner = [click.point + 0.05 * (p.mean(axis=0) - click.point) for p in found.polygons]
-        holds = [points_in_poly([q], p)[0] for q, p in zip(inner, found.polygons, strict=True)]
-        found = found.take(np.array(holds, bool))
-        forbidden = np.array([points_in_poly(background, p).any() for p in found.polygons], bool)
-        return found._replace(support=found.support - 2 * forbidden)
+        kept = as_expected & hold(found.polygons, points + 0.05 * (found.polygons.mean(1) - points))
+        return found.take(kept), np.array(list(windows))[which[kept]]
 
-
-def some_of_each(clicks: Sequence[Click]) -> list[Click]:
-    """A bounded, evenly spread choice among the clicks of each label."""
-    chosen = []
-    for label in sorted({click.label for click in clicks}):
-        own = [click for click in clicks if click.label == label]
-        chosen += own[:: -(-len(own) // _MOST_COLOURS)]
-    return chosen
-
-
-def class_shares(pixels: np.ndarray, colours: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For (..., C) pixels, each label's (..., labels) share of the nearby (N, C) colours."""
-    covariance = np.atleast_2d(np.cov(colours.T, bias=True))
-    covariance += np.eye(len(covariance)) * (0.02 * np.trace(covariance) + 1e-9)
-    whiten = np.linalg.cholesky(np.linalg.inv(covariance))
-    squares = cdist(pixels.reshape(-1, len(whiten)) @ whiten, colours @ whiten, "sqeuclidean")
-    members = np.eye(labels.max() + 1)[labels]
-    votes = np.square(1 / (squares + 0.05)) @ (members / np.maximum(members.sum(axis=0), 1))
-    return (votes / votes.sum(axis=1, keepdims=True)).reshape(*pixels.shape[:-1], votes.shape[1])
+    def _without_background(self, found: Contours, image: int) -> Contours:
+        points = self.background[image]
+        low, high = found.polygons.min(axis=1)[:, None], found.polygons.max(axis=1)[:, None]
+        outlines, near = np.nonzero(((points >= low) & (points <= high)).all(axis=2))
+        support = found.support.copy()
+        support[outlines[hold(found.polygons[outlines], points[near])]] -= 2
+        return found._replace(support=support)

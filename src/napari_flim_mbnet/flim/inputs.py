@@ -1,23 +1,17 @@
 """What the default network sees of an image."""
 
-from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from pydantic import Field
 
-from napari_flim_mbnet.exposure import Exposure, Levelling
-from napari_flim_mbnet.flim.growing import Click, polarity
+from napari_flim_mbnet.exposure import Exposure, Levelling, Statistics, measure
 from napari_flim_mbnet.lazy import Array, bands
 from napari_flim_mbnet.scaling import Shrunk, enlarge, shrink
 from napari_flim_mbnet.stored import Stored
 from napari_flim_mbnet.tiling import Tile
 
-_CLEAR = 0.06  # the most that a levelled pixel of clear background strays from 0
-_LEAST_CLEAR = 0.15  # the share of clear background that its colour can be measured from
-_VIVID = 0.35  # the levelled difference in hue between objects and background
 _BAND, _MOST_BANDS = 32, 48  # working rows that the usual detail is taken from
 _SURVEYED = 2**21  # pixels that a survey reads at once
 
@@ -43,24 +37,12 @@ class Inputs(Stored):
     white_balance: bool
     """Whether the background's colour is taken out too, which evens out stains and lamps."""
 
-    @classmethod
-    def learn(cls, images: Sequence[np.ndarray], clicks: Sequence[Click], factor: int) -> "Inputs":
-        """Where debris covers the field, the balance takes out the debris's colour, by another
-        amount in each image. That is a poor trade for objects with a vivid colour of their own."""
-        small = [shrink(image, factor) for image in images]
-        exposure = Exposure.learn(small, polarity(images, clicks))
-        levelled = [exposure.level(image) for image in small]
-        clear = np.mean([np.mean(np.abs(image).max(axis=0) < _CLEAR) for image in levelled])
-        colours = np.array([levelled[c.image][:, *(c.point // factor)] for c in clicks])
-        is_object = np.array([click.label > 0 for click in clicks])
-        step = np.median(colours[is_object], axis=0) - np.median(colours[~is_object], axis=0)
-        vivid = np.linalg.norm(step - step.mean()) > _VIVID
-        balance = bool(exposure.polarity > 0 or clear > _LEAST_CLEAR or not vivid)
-        return cls(factor=factor, exposure=exposure, white_balance=balance)
-
-    def survey(self, planes: Array) -> Survey:
-        """Take the statistics of a whole image, a few windows at a time."""
-        levelling, factor = self._levelling(planes), self.factor
+    def survey(self, planes: Array, found: Statistics | None = None) -> Survey:
+        """Take the statistics of a whole image, a few windows at a time. Some may be `found`."""
+        factor, polarity = self.factor, self.exposure.polarity
+        levelling = self._levelling(found or measure(Shrunk(planes, factor), polarity))
+        if factor == 1:
+            return Survey(levelling, 0)
         height, width = Shrunk(planes, factor).shape[1:]
         span = max(_SURVEYED // (_BAND * factor**2) // 4, 1) * 4
         samples = []
@@ -74,12 +56,12 @@ class Inputs(Stored):
             samples.append(lost[:_BAND:4, :span:4].ravel())
         return Survey(levelling, np.median(np.concatenate(samples)))
 
-    def _levelling(self, planes: Array) -> Levelling:
-        levelling = self.exposure.levelling(Shrunk(planes, self.factor))
+    def _levelling(self, found: Statistics) -> Levelling:
+        levelling = self.exposure.levelling_for(found)
         if self.white_balance:
             return levelling
         grey = levelling.surface.mean(axis=1, keepdims=True)
-        return levelling._replace(surface=grey.repeat(len(planes), axis=1))
+        return levelling._replace(surface=grey.repeat(found.surface.shape[1], axis=1))
 
     def _shrink(self, fine: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The (C, h, w) working image, and the (1, h, w) strength of the detail that it lacks."""
@@ -97,14 +79,33 @@ class Inputs(Stored):
         if tile:
             fine = tile.survey.levelling.apply(planes, tile.corner, tile.whole)
         else:
-            fine = self._levelling(planes).apply(planes)
+            found = measure(shrink(planes, self.factor), self.exposure.polarity)
+            fine = self._levelling(found).apply(planes)
+        if self.factor == 1:
+            return Levelled(np.concatenate([fine, np.zeros_like(fine[:1])]), fine)
         coarse, lost = self._shrink(fine)
         rows = (bands(lost.shape[1], _BAND, _MOST_BANDS)[:, None] + np.arange(0, _BAND, 4)).ravel()
         usual = tile.survey.detail if tile else np.median(lost[:, rows[rows < lost.shape[1]], ::4])
-        detail = 0.3 * np.log1p(lost / (usual + 0.01))
+        detail = 0.3 * np.log1p(lost / np.float32(usual + 0.01))
         return Levelled(np.concatenate([coarse, detail], dtype=np.float32), fine)
+
+    def window(self, planes: Array, survey: Survey, rows: range, columns: range) -> np.ndarray:
+        """Some working pixels of a large image's `level(...).coarse`, read a band at a time."""
+        factor, left, parts = self.factor, max(columns.start - 1, 0), []
+        step = max(_SURVEYED // (len(columns) * factor**2), 4)
+        for band in (rows[k : k + step] for k in range(0, len(rows), step)):
+            top = max(band.start - 1, 0)
+            ends = (band.stop + 1) * factor, (columns.stop + 1) * factor
+            pixels = planes[:, top * factor : ends[0], left * factor : ends[1]]
+            tile = Tile((top * factor, left * factor), planes.shape[1:], survey)
+            coarse = self.level(pixels, tile).coarse[:, band.start - top :, columns.start - left :]
+            parts.append(coarse[:, : len(band), : len(columns)])
+        return np.hstack(parts)
 
 
 def compress(levelled: np.ndarray) -> np.ndarray:
     """The first block's input: bright outliers are damped, and 1 stays 1."""
-    return (torch.asinh(2 * torch.from_numpy(levelled)) / float(np.arcsinh(2))).numpy()
+    out = 2 * levelled
+    np.arcsinh(out, out)
+    out *= np.float32(1 / np.arcsinh(2))
+    return out

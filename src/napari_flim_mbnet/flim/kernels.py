@@ -18,6 +18,7 @@ class Bank(NamedTuple):
     weights: np.ndarray  # (K, C, size, size)
     biases: np.ndarray  # (K,)
     labels: np.ndarray  # (K,) of the markers that they came from
+    origins: np.ndarray  # (K, 3) the image, row and column of the patch most like each
 
 
 def feature_points(
@@ -41,7 +42,7 @@ def bofp_bank(
 
     P is the point's patch, z-scored among the points of its own image.
     """
-    units, weights, biases, labels = [], [], [], []
+    units, weights, biases, labels, origins = [], [], [], [], []
     for index in sorted({marker.image for marker in bag}):
         own = [marker for marker in bag if marker.image == index]
         points = np.concatenate([marker.pixels for marker in own])
@@ -51,7 +52,8 @@ def bofp_bank(
         weights.append(units[-1] / deviation)
         biases.append(-(weights[-1] * mean).sum(axis=(1, 2, 3)))
         labels += [np.full(len(marker.pixels), marker.label) for marker in own]
-    bank = Bank(*map(np.concatenate, (weights, biases, labels)))
+        origins.append(np.insert(points, 0, index, axis=1))
+    bank = Bank(*map(np.concatenate, (weights, biases, labels, origins)))
     if len(bank.labels) <= settings.max_kernels:
         return bank
     directions = np.concatenate(units)
@@ -71,12 +73,14 @@ def cluster_bank(
     marked = np.concatenate([features[m.image][:, *m.pixels.T] for m in markers], axis=1)
     mean = marked.mean(axis=1)[:, None, None]
     deviation = marked.std(axis=1)[:, None, None] + _SLACK
-    groups = []
+    groups, units, places = [], [], []
     for marker in markers:
         points = np.unique(marker.pixels, axis=0)
         found = patches(features[marker.image], points, settings.kernel_size, settings.dilation)
         rows = ((found - mean) / deviation).reshape(len(found), -1)
         groups.append(cluster_centres(rows, settings.kernels_per_marker, settings.seed))
+        units.append(_unit_norm(rows))
+        places.append(np.insert(points, [0, 0], [marker.label, marker.image], axis=1))
     centres = _unit_norm(np.concatenate(groups))
     labels = np.repeat([marker.label for marker in markers], [len(group) for group in groups])
     if len(labels) > settings.max_kernels:
@@ -85,7 +89,10 @@ def cluster_bank(
         centres = _unit_norm(np.concatenate(groups))
         labels = np.repeat([labels[rows[0]] for rows, _ in quotas], [len(g) for g in groups])
     weights = centres.reshape(-1, *found.shape[1:]) / deviation
-    return Bank(weights, -(weights * mean).sum(axis=(1, 2, 3)), labels)
+    known = np.concatenate(places)
+    likeness = np.where(labels[:, None] == known[:, 0], centres @ np.concatenate(units).T, -2)
+    biases = -(weights * mean).sum(axis=(1, 2, 3))
+    return Bank(weights, biases, labels, known[likeness.argmax(axis=1), 1:])
 
 
 def _unit_norm(rows: np.ndarray) -> np.ndarray:

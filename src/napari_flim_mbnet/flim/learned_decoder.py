@@ -4,60 +4,25 @@ It reads each block's activations, and the image at that block's resolution. Its
 linear, so each block is projected at its own resolution and only the projection is enlarged.
 """
 
-import warnings
 from collections.abc import Sequence
 
+import numba
 import numpy as np
-import torch
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.neural_network import MLPClassifier
-from torch.nn import functional
 
-from napari_flim_mbnet.flim.encoder import Block, activations, pool
+from napari_flim_mbnet.convolution import pack, weigh_row
+from napari_flim_mbnet.flim.encoder import Block, activations
 from napari_flim_mbnet.flim.inputs import compress
+from napari_flim_mbnet.flim.maps import Maps
 from napari_flim_mbnet.settings.flim import FlimSettings
 from napari_flim_mbnet.stored import Array, Stored
-
-_LINEAR_SHARE = 0.5
-_HIDDEN = 12
-_DECAY = 0.007
-_STEPS = 40
+from napari_flim_mbnet.threads import by_rows
 
 
 def feature_pyramid(
     blocks: Sequence[Block], levelled: np.ndarray, settings: FlimSettings
-) -> list[torch.Tensor]:
-    """What the decoder reads: per block, (1, K + C, h, w)."""
-    image = compress(levelled)
-    plain = torch.from_numpy(image)[None].contiguous(memory_format=torch.channels_last)
-    pyramid = []
-    for index, active in enumerate(activations(blocks, image, settings)):
-        pyramid.append(torch.cat([active, plain], dim=1))
-        plain = pool(plain, settings, index)
-    return pyramid
-
-
-def sample(
-    pyramid: Sequence[torch.Tensor], points: np.ndarray, settings: FlimSettings
-) -> np.ndarray:
-    """(N, features): the pyramid at (N, 2) working pixels, bilinearly."""
-    position = torch.tensor(points[:, ::-1].copy(), dtype=torch.float32) + 0.5
-    columns = []
-    for index, level in enumerate(pyramid):
-        grid = 2 * position / torch.tensor([level.shape[3], level.shape[2]]) - 1
-        found = functional.grid_sample(
-            level, grid[None, None], padding_mode="border", align_corners=False
-        )
-        columns.append(found[0, :, 0].T)
-        position = position / settings.stride(index)
-    return torch.cat(columns, dim=1).numpy()
-
-
-def plain_columns(pyramid: Sequence[torch.Tensor], channels: int) -> np.ndarray:
-    """Which of `sample`'s features are the image's own colours, in the two finest blocks."""
-    ends = np.cumsum([level.shape[1] for level in pyramid])
-    return np.isin(np.arange(ends[-1]), ends[:2, None] + np.arange(-channels, -1))
+) -> list[Maps]:
+    """What the decoder reads: per block, its activations and then the image's channels."""
+    return list(activations(blocks, compress(levelled), settings, len(levelled)))
 
 
 class LearnedDecoder(Stored):
@@ -66,55 +31,72 @@ class LearnedDecoder(Stored):
     output_weights: Array
     output_biases: Array
 
-    @classmethod
-    def fit(
-        cls,
-        samples: np.ndarray,
-        labels: np.ndarray,
-        weights: np.ndarray,
-        plain: np.ndarray,
-        seed: int,
-    ) -> "LearnedDecoder":
-        """Fit to (N, features) samples, whose labels run from 0 without a gap.
-
-        The result blends a network on all features with a linear model on the `plain` ones, which
-        cannot fit the texture of a few images and so steadies it.
-        """
-        mean, deviation = samples.mean(axis=0), samples.std(axis=0) + np.float32(0.02)
-        scaled, weights = (samples - mean) / deviation, weights / weights.sum()
-        network = MLPClassifier(
-            (_HIDDEN,), solver="lbfgs", alpha=_DECAY, max_iter=_STEPS, random_state=seed
-        )
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # it is meant to stop early
-            network.fit(scaled, labels, weights)
-        linear = LogisticRegression(C=100).fit(scaled * plain, labels, weights)
-        # The linear part is hidden units too: each logit is ReLU(x) - ReLU(-x).
-        hidden = np.concatenate([network.coefs_[0].T, linear.coef_, -linear.coef_]) / deviation
-        offsets = np.concatenate([network.intercepts_[0], linear.intercept_, -linear.intercept_])
-        passing = _LINEAR_SHARE * np.eye(len(linear.coef_))
-        output = np.hstack([(1 - _LINEAR_SHARE) * network.coefs_[1].T, passing, -passing])
-        biases = (1 - _LINEAR_SHARE) * network.intercepts_[1]
-        if len(output) == 1:  # two labels share one logit
-            output, biases = np.concatenate([0 * output, output]), np.append(0, biases)
-        return cls(
-            hidden_weights=hidden.astype(np.float32),
-            hidden_biases=(offsets - hidden @ mean).astype(np.float32),
-            output_weights=output.astype(np.float32),
-            output_biases=biases.astype(np.float32),
-        )
-
-    def decode(self, pyramid: Sequence[torch.Tensor], settings: FlimSettings) -> np.ndarray:
+    def decode(self, pyramid: Sequence[Maps], settings: FlimSettings) -> np.ndarray:
         """(labels, h, w) logits; the first is the background's."""
-        widths = [level.shape[1] for level in pyramid]
-        weights = torch.tensor(self.hidden_weights)[:, :, None, None].split(widths, dim=1)
-        hidden = functional.conv2d(pyramid[-1], weights[-1], torch.tensor(self.hidden_biases))
-        for index in reversed(range(len(pyramid) - 1)):
-            coarse = functional.interpolate(
-                hidden, scale_factor=settings.stride(index), mode="bilinear"
+        ends = np.cumsum([len(level.planes) for level in pyramid])
+        output = pack(self.output_weights, self.output_biases)
+        coarse = Maps.empty(len(self.hidden_biases), 0, 0)
+        for index in reversed(range(len(pyramid))):
+            count, height, width = pyramid[index].planes.shape
+            own = self.hidden_weights[:, ends[index] - count : ends[index]]
+            weights = pack(own, 0 if index else self.hidden_biases)
+            out = Maps.empty(len(own if index else self.output_biases), height, width)
+            given: tuple = pyramid[index].rows, width, weights, coarse.rows, coarse.width
+            given += settings.stride(index), output[: 0 if index else None], out.rows
+            by_rows(lambda *rows, given=given: _project(*given, *rows), height, width)
+            coarse = out
+        return coarse.planes
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _project(
+    features: np.ndarray,
+    width: int,
+    weights: np.ndarray,
+    coarse: np.ndarray,
+    coarse_width: int,
+    stride: int,
+    output: np.ndarray,
+    out: np.ndarray,
+    first: int,
+    end: int,
+) -> None:
+    """Weigh the features, and add the `coarse` rows, enlarged bilinearly.
+
+    Given `output` weights, apply ReLU and those too.
+    """
+    (_, count, pitch), units, nothing = features.shape, coarse.shape[1], numba.int64(-1)
+    taps = np.empty(max(count, units), np.int64)
+    for k in range(len(taps)):
+        taps[k] = k * pitch
+    source, target = features.reshape(-1), out.reshape(-1)
+    hidden = np.empty(units * pitch, np.float32) if len(output) else target
+    line = np.empty(coarse_width + 2, np.float32)
+    for y in range(first, end):
+        to, own = 0 if len(output) else y * units * pitch, source[y * count * pitch :]
+        weigh_row(own, taps[:count], weights, 1.0, hidden, to, nothing, units, pitch, width)
+        above, rest = divmod(max(2 * y + 1 - stride, 0), 2 * stride)
+        below, down = min(above + 1, len(coarse) - 1), np.float32(rest / (2 * stride))
+        for unit in range(units if len(coarse) else 0):
+            upper, lower, row = (
+                coarse[above, unit],
+                coarse[below, unit],
+                hidden[to + unit * pitch :],
             )
-            hidden = functional.conv2d(pyramid[index], weights[index])
-            hidden += coarse[:, :, : hidden.shape[2], : hidden.shape[3]]
-        output = torch.tensor(self.output_weights)[:, :, None, None]
-        logits = functional.conv2d(hidden.relu_(), output, torch.tensor(self.output_biases))
-        return logits[0].contiguous().numpy()
+            for x in range(coarse_width):
+                line[x + 1] = upper[x] + down * (lower[x] - upper[x])
+            line[0], line[coarse_width + 1] = line[1], line[coarse_width]
+            if stride == 2:  # the default, on vectors
+                for x in range(coarse_width):
+                    row[2 * x] += line[x + 1] + np.float32(0.25) * (line[x] - line[x + 1])
+                    row[2 * x + 1] += line[x + 1] + np.float32(0.25) * (line[x + 2] - line[x + 1])
+            else:
+                for x in range(width):
+                    left, rest = divmod(2 * x + 1 + stride, 2 * stride)
+                    row[x] += line[left] + rest / (2 * stride) * (line[left + 1] - line[left])
+        if len(output):
+            for x in range(len(hidden)):
+                hidden[x] = max(hidden[x], np.float32(0))
+            labels = out.shape[1]
+            to = y * labels * pitch
+            weigh_row(hidden, taps[:units], output, 1.0, target, to, nothing, labels, pitch, width)

@@ -1,46 +1,78 @@
 """Learn a FLIM network from markers."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.flim.calibration import find_polarity, learn_inputs
+from napari_flim_mbnet.flim.clicks import Click, clicks_of, some_of_each
 from napari_flim_mbnet.flim.delineation import scale_lab, to_lab
-from napari_flim_mbnet.flim.encoder import learn_encoder
+from napari_flim_mbnet.flim.encoder import Block, learn_encoder
 from napari_flim_mbnet.flim.examples import Examples, Source, group_parts, label_pixels
 from napari_flim_mbnet.flim.finder import Finder
-from napari_flim_mbnet.flim.growing import Click, Grown, grow
+from napari_flim_mbnet.flim.growing import Grown, grow
 from napari_flim_mbnet.flim.inputs import Inputs, compress
-from napari_flim_mbnet.flim.model import FlimModel
+from napari_flim_mbnet.flim.layout import Layout
+from napari_flim_mbnet.flim.memory import Memory
+from napari_flim_mbnet.flim.model import FeaturePoint, FlimModel
 from napari_flim_mbnet.flim.patches import Marker
-from napari_flim_mbnet.flim.teaching import Lesson
+from napari_flim_mbnet.flim.pictures import Picture
+from napari_flim_mbnet.flim.sheets import Sheet
+from napari_flim_mbnet.flim.teaching import Lesson, Page
+from napari_flim_mbnet.flim.verdicts import VIEW, Verdict
+from napari_flim_mbnet.lazy import Array
+from napari_flim_mbnet.markers import BACKGROUND
+from napari_flim_mbnet.objects.polygons import hold
 from napari_flim_mbnet.objects.prior import Prior
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.flim import FlimSettings
 
 _WORKING_DIAMETER = 24  # pixels across an object, or across a part of one, on the working grid
-_CLICK_SPACING = 16  # pixels along a stroke
-_MOST_CLICKS = 12  # per stroke
 _MOST_MARKERS = 16  # of each label, to take kernels from
+_CENSUS_WINDOWS = 6  # over all images
+_CENSUS_SIDE = 224  # working pixels, for objects of the working diameter
+_STAGES = (
+    "Growing the markers into objects",
+    "Learning kernels",
+    "Learning what the objects are like",
+)
 
 
 def learn_flim(
-    images: Sequence[np.ndarray],
+    images: Sequence[tuple[Array, Hashable]],
     markers: Sequence[Marker],
     class_names: tuple[str, ...],
     settings: FlimSettings,
+    memory: Memory,
     progress: Progress = silent,
 ) -> FlimModel:
-    """Learn from raw (C, H, W) images whose markers include background and every class."""
-    if settings.decoder == "mean":
-        progress(0, 1, "Learning kernels")
-        disks = [m.as_disk(settings.marker_radius, images[m.image].shape[1:]) for m in markers]
-        blocks = learn_encoder([scale_lab(to_lab(image)) for image in images], disks, settings)
-        return FlimModel(settings=settings, class_names=class_names, blocks=blocks)
+    """Learn from raw (C, H, W) images, each with its name in the memory and with some markers.
 
-    progress(0, 3, "Growing the markers into objects")
-    clicks = [click for marker in markers for click in _clicks(marker)]
-    grown = grow(images, clicks, settings.object_diameter)
+    Those include background and every class.
+    """
+    if settings.decoder == "mean":
+        progress(0, 1, _STAGES[1])
+        disks = [m.as_disk(settings.marker_radius, images[m.image][0].shape[1:]) for m in markers]
+        labs = [
+            memory.recall((name, "lab"), lambda planes=planes: scale_lab(to_lab(planes[:])))  # type: ignore[misc]
+            for planes, name in images
+        ]
+        blocks, origins = learn_encoder(labs, disks, settings)
+        points = _feature_points(origins, blocks[0], class_names)
+        return FlimModel(
+            settings=settings, class_names=class_names, blocks=blocks, feature_points=points
+        )
+
+    stage = 0
+
+    def pulse() -> None:
+        progress(stage, len(_STAGES), _STAGES[stage])
+
+    pictures = [Picture(planes, name, memory, pulse) for planes, name in images]
+    clicks = [click for marker in markers for click in clicks_of(marker)]
+    polarity = find_polarity(pictures, clicks)
+    grown = grow(pictures, clicks, polarity, settings.object_diameter, pulse)
     for label, name in enumerate(class_names, 1):
         if not any(g.click.label == label for g in grown):
             raise InputError(
@@ -51,35 +83,56 @@ def learn_flim(
     radii = [np.median([g.radius for g in grown if g.click.label == kind[0]]) for kind in kinds]
     finest = min(r / min(len(kind), 2) for r, kind in zip(radii, kinds, strict=True))
     factor = max(round(2 * finest / _WORKING_DIAMETER), 1)
+    rough = [Prior(labels=k, radius=r / factor) for k, r in zip(kinds, radii, strict=True)]
 
-    progress(1, 3, "Learning kernels")
-    inputs = Inputs.learn(images, clicks, factor)
-    levelled = [inputs.level(image).coarse for image in images]
-    markers = [m._replace(pixels=np.unique(m.pixels // factor, axis=0)) for m in markers]
+    stage = 1
+    pulse()
+    inputs, radius = learn_inputs(pictures, clicks, factor, polarity), max(radii) / factor
+    markers = [m.shrunk(factor) for m in markers]
     clicks = [click._replace(point=click.point // factor) for click in clicks]
     wholes = [_shrunk(g, factor) for g in grown if any(g.click.label == k[0] for k in kinds)]
-    examples = label_pixels(levelled, markers, clicks, wholes, kinds)
-    sources = _kernel_sources(markers, examples, settings)
-    blocks = learn_encoder([compress(image) for image in levelled], sources, settings)
+    layout = Layout(pictures, inputs, markers, clicks, wholes, radius)
+    examples = label_pixels(layout, kinds)
+    pulse()
+    sources = _kernel_sources(layout.markers, examples, settings)
+    blocks, origins = learn_encoder([compress(s.pixels) for s in layout.sheets], sources, settings)
+    for origin in origins:
+        sheet, last = layout.sheets[origin[0]], np.subtract(pictures[origin[0]].shape[1:], 1)
+        point = origin[1:] - sheet.shifts[sheet.nearest_on(origin[1:])]
+        origin[1:] = (point * factor + factor // 2).clip(0, last)
 
-    progress(2, 3, "Learning what the objects are like")
-    priors = [Prior(labels=k, radius=r / factor) for k, r in zip(kinds, radii, strict=True)]
-    decoder, priors, verdicts = Lesson(levelled, examples, clicks, wholes, blocks, settings).teach(
-        priors
-    )
-    finder = Finder(inputs=inputs, decoder=decoder, priors=tuple(priors), verdicts=verdicts)
-    return FlimModel(settings=settings, class_names=class_names, blocks=blocks, finder=finder)
-
-
-def _clicks(marker: Marker) -> list[Click]:
-    """The middle of a disk, or evenly spaced pixels along a stroke."""
-    axis = np.ptp(marker.pixels, axis=0).argmax()
-    pixels = marker.pixels[np.argsort(marker.pixels[:, axis], kind="stable")]
-    count = min(np.ptp(pixels[:, axis]) // _CLICK_SPACING + 1, _MOST_CLICKS, len(pixels))
-    return [
-        Click(marker.image, piece[np.square(piece - piece.mean(0)).sum(1).argmin()], marker.label)
-        for piece in np.array_split(pixels, count)
+    stage = 2
+    pulse()
+    count = -(-_CENSUS_WINDOWS // len(pictures))
+    side = _CENSUS_SIDE * max(round(2 * radius / _WORKING_DIAMETER), 1)
+    pages = [
+        Page(
+            sheet,
+            [c for c in layout.clicks if c.image == k],
+            examples[k],
+            Sheet.sampling(pictures[k], inputs, count, side),
+        )
+        for k, sheet in enumerate(layout.sheets)
     ]
+    decoder, priors = Lesson(pages, layout.grown, blocks, settings, pulse).teach(rough)
+    verdicts = tuple(_verdict(pictures[c.image], inputs, c, wholes, priors) for c in clicks)
+    return FlimModel(
+        settings=settings,
+        class_names=class_names,
+        blocks=blocks,
+        finder=Finder(inputs=inputs, decoder=decoder, priors=tuple(priors), verdicts=verdicts),
+        feature_points=_feature_points(origins, blocks[0], class_names),
+    )
+
+
+def _feature_points(
+    origins: np.ndarray, block: Block, class_names: tuple[str, ...]
+) -> tuple[FeaturePoint, ...]:
+    names = [(BACKGROUND, *class_names)[label] for label in block.labels]
+    return tuple(
+        FeaturePoint(image, 0, 0, y, x, name)
+        for (image, y, x), name in zip(origins.tolist(), names, strict=True)
+    )
 
 
 def _shrunk(grown: Grown, factor: int) -> Grown:
@@ -91,15 +144,40 @@ def _kernel_sources(
     markers: Sequence[Marker], examples: Sequence[Examples], settings: FlimSettings
 ) -> list[Marker]:
     """The user's markers, the grown objects, and their surroundings."""
-    found = [m.as_disk(settings.marker_radius, examples[m.image].labels.shape) for m in markers]
+    found = list(markers)
     for index, example in enumerate(examples):
         for source in (Source.OBJECT, Source.SURROUNDINGS):
-            pixels = np.argwhere(example.sources == source)
-            labels = example.labels[*pixels.T]
-            for label in np.unique(labels):
-                found.append(Marker(index, pixels[labels == label], int(label)))
-    chosen = []
-    for label in sorted({marker.label for marker in found}):
-        own = [marker for marker in found if marker.label == label]
-        chosen += own[:: -(-len(own) // _MOST_MARKERS)]
-    return chosen
+            pixels = np.flatnonzero(example.sources == source.value)
+            labels, points = example.labels.take(pixels), np.divmod(pixels, example.labels.shape[1])
+            for label in np.flatnonzero(np.bincount(labels)):
+                found.append(Marker(index, np.column_stack(points)[labels == label], int(label)))
+    return [
+        marker.as_disk(settings.marker_radius, examples[marker.image].labels.shape)
+        for marker in some_of_each(found, _MOST_MARKERS)
+    ]
+
+
+def _verdict(
+    picture: Picture, inputs: Inputs, click: Click, grown: Sequence[Grown], priors: Sequence[Prior]
+) -> Verdict:
+    """With the best grown outline around an object's click, or a small disk where there is none."""
+    radius = next((p for p in priors if click.label in p.labels), priors[0]).radius
+    polygon, own = np.empty((0, 2)), [g for g in grown if g.click.image == click.image]
+    if click.label:
+        angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
+        polygon = click.point + radius / 2 * np.column_stack([np.sin(angles), np.cos(angles)])
+    if click.label and own:
+        around = hold(np.array([g.polygon for g in own]), click.point)
+        around |= (np.array([g.click.point for g in own]) == click.point).all(axis=1)
+        if around.any():
+            polygon = max((own[k] for k in np.flatnonzero(around)), key=lambda g: g.merit).polygon
+    spacing = max(round(radius / 3), 1)
+    reach = VIEW // 2 * spacing
+    view = picture.levelled(inputs, click.point - reach, np.full(2, 2 * reach + 1))
+    return Verdict(
+        point=tuple(click.point),
+        label=click.label,
+        polygon=polygon,
+        spacing=spacing,
+        view=view[None, :, ::spacing, ::spacing].copy(),
+    )

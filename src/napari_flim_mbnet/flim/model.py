@@ -2,10 +2,9 @@
 
 from collections import deque
 from collections.abc import Iterator
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
-import torch
 from pydantic import Field, model_validator
 
 from napari_flim_mbnet.flim.delineation import delineate, scale_lab, to_lab
@@ -13,12 +12,26 @@ from napari_flim_mbnet.flim.encoder import Block, activations, pool
 from napari_flim_mbnet.flim.finder import Finder
 from napari_flim_mbnet.flim.inputs import Survey, compress
 from napari_flim_mbnet.flim.learned_decoder import feature_pyramid
+from napari_flim_mbnet.flim.maps import Maps
 from napari_flim_mbnet.flim.mean_decoder import decode_mean
 from napari_flim_mbnet.lazy import Array
 from napari_flim_mbnet.objects.segmentation import Segmentation, object_means
 from napari_flim_mbnet.settings.flim import FlimSettings
 from napari_flim_mbnet.tiling import Reach, Tile
 from napari_flim_mbnet.trained import Trained
+
+
+class FeaturePoint(NamedTuple):
+    """Where a kernel of the first block comes from, in its training image's own pixels."""
+
+    image: int
+    """The number, from 0, of the (image, markers) pair that the model learned it from."""
+    t: int
+    z: int
+    row: int
+    column: int
+    label: str
+    """The name of a class, or "background"."""
 
 
 class FlimModel(Trained):
@@ -30,6 +43,8 @@ class FlimModel(Trained):
     blocks: tuple[Block, ...] = Field(min_length=1)
     finder: Finder | None = None
     """What the learned decoder adds. The paper's pipeline learns nothing but the blocks."""
+    feature_points: tuple[FeaturePoint, ...] = ()
+    """For each kernel of the first block. Models of format 1 have none."""
 
     @model_validator(mode="after")
     def _blocks_fit(self) -> Self:
@@ -62,8 +77,10 @@ class FlimModel(Trained):
         for index, active in enumerate(activations(self.blocks, image, self.settings)):
             yield self._decode(active, index, planes.shape[1:])
 
-    def _decode(self, active: torch.Tensor, block: int, shape: tuple[int, ...]) -> np.ndarray:
-        return decode_mean(pool(active, self.settings, block), self.blocks[block].labels, shape)
+    def _decode(self, active: Maps, block: int, shape: tuple[int, ...]) -> np.ndarray:
+        return decode_mean(
+            pool(active, self.settings, block).planes, self.blocks[block].labels, shape
+        )
 
     def reach(self) -> Reach | None:
         """None for the paper's pipeline, whose thresholds depend on the whole image."""

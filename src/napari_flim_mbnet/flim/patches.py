@@ -1,13 +1,12 @@
 """Markers as groups of pixels, and the patches around those pixels."""
 
-import warnings
 from typing import NamedTuple
 
+import numba
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 
 _MOST_PIXELS = 400  # of one marker; a longer stroke is thinned evenly
+_MOST_ROUNDS = 50
 
 
 class Marker(NamedTuple):
@@ -22,6 +21,11 @@ class Marker(NamedTuple):
     def thinned(self, most: int = _MOST_PIXELS) -> "Marker":
         return self._replace(pixels=self.pixels[:: -(-len(self.pixels) // most)])
 
+    def shrunk(self, factor: int) -> "Marker":
+        """On a coarser grid, with each pixel once."""
+        pixels = self.pixels // factor
+        return self._replace(pixels=np.unique(pixels, axis=0) if len(pixels) > 1 else pixels)
+
     def as_disk(self, radius: float, shape: tuple[int, ...]) -> "Marker":
         """Turn a click into a disk, cut at the frame. A stroke stays as it is."""
         if len(self.pixels) > 1:
@@ -34,15 +38,56 @@ class Marker(NamedTuple):
 def patches(features: np.ndarray, points: np.ndarray, size: int, dilation: int = 1) -> np.ndarray:
     """(N, C, size, size) patches of (C, H, W) features. Past the frame, the edge repeats."""
     offsets = (np.arange(size) - size // 2) * dilation
-    rows = np.clip(points[:, 0, None] + offsets, 0, features.shape[1] - 1)
-    columns = np.clip(points[:, 1, None] + offsets, 0, features.shape[2] - 1)
-    return np.moveaxis(features[:, rows[:, :, None], columns[:, None, :]], 0, 1)
+    rows = np.minimum(np.maximum(points[:, 0, None] + offsets, 0), features.shape[1] - 1)
+    columns = np.minimum(np.maximum(points[:, 1, None] + offsets, 0), features.shape[2] - 1)
+    return features[:, rows[:, :, None], columns[:, None, :]].swapaxes(0, 1)
 
 
 def cluster_centres(rows: np.ndarray, count: int, seed: int) -> np.ndarray:
     """The k-means centres of (N, D) rows, or the rows themselves if there are no more."""
     if len(rows) <= count:
         return rows
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # a flat marker has one distinct patch
-        return KMeans(count, n_init=1, random_state=seed).fit(rows).cluster_centers_
+    centres = np.empty((count, rows.shape[1]), np.float32)
+    _k_means(
+        np.array(rows, np.float32, order="C"), np.random.default_rng(seed).random(count), centres
+    )
+    return centres
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _k_means(rows: np.ndarray, draws: np.ndarray, centres: np.ndarray) -> None:
+    """Lloyd's algorithm from a k-means++ start. There are dozens of small ones for each click, and
+    scikit-learn takes longer to check one's input than this takes to run."""
+    (count, size), clusters = rows.shape, len(centres)
+    gaps, owners, sums = np.empty(count), np.empty(count, np.int64), np.empty(size)
+    for row in range(count):
+        gaps[row], owners[row] = 1, -1
+    for turn in range(_MOST_ROUNDS):
+        changed = False
+        for k in range(clusters):
+            if not turn:
+                left, first = 0.0, 0
+                for row in range(count):
+                    left += gaps[row] * draws[k]
+                while first < count - 1 and left >= gaps[first]:
+                    left, first = left - gaps[first], first + 1
+                for d in range(size):
+                    centres[k, d] = rows[first, d]
+            for row in range(count):
+                gap = np.float32(0)
+                for d in range(size):
+                    gap += (rows[row, d] - centres[k, d]) * (rows[row, d] - centres[k, d])
+                if not k or gap < gaps[row]:
+                    gaps[row], owners[row] = gap, k
+        for k in range(clusters):
+            members = 0
+            for row in range(count):
+                if owners[row] == k:
+                    for d in range(size):
+                        sums[d] = rows[row, d] + (sums[d] if members else 0)
+                    members += 1
+            for d in range(size if members else 0):  # a flat marker has one distinct patch
+                mean = np.float32(sums[d] / members)
+                changed, centres[k, d] = changed | (mean != centres[k, d]), mean
+        if not changed:
+            break

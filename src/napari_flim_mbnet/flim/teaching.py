@@ -1,32 +1,60 @@
-"""Fit the decoder and the priors to the examples, and correct them where markers disagree."""
+"""Fit the decoder and the priors to the examples, and learn again where markers disagree."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
-from skimage.measure import points_in_poly
 
+from napari_flim_mbnet.flim.clicks import Click
 from napari_flim_mbnet.flim.encoder import Block
 from napari_flim_mbnet.flim.examples import Examples, Source
-from napari_flim_mbnet.flim.finder import accept
-from napari_flim_mbnet.flim.growing import Click, Grown
-from napari_flim_mbnet.flim.learned_decoder import (
-    LearnedDecoder,
-    feature_pyramid,
-    plain_columns,
-    sample,
+from napari_flim_mbnet.flim.fitting import fit_decoder, plain_features, sample
+from napari_flim_mbnet.flim.growing import Grown
+from napari_flim_mbnet.flim.learned_decoder import LearnedDecoder, feature_pyramid
+from napari_flim_mbnet.flim.maps import Maps
+from napari_flim_mbnet.flim.sheets import Sheet
+from napari_flim_mbnet.flim.verdicts import goes_against, well_inside
+from napari_flim_mbnet.objects.contours import Contours, trace
+from napari_flim_mbnet.objects.detection import (
+    accept,
+    likeness_to,
+    log_odds,
+    place_seeds,
+    select,
+    soften,
 )
-from napari_flim_mbnet.flim.verdicts import Verdict, well_inside
-from napari_flim_mbnet.objects.contours import Contours, rasterise
-from napari_flim_mbnet.objects.detection import log_odds, propose, select
+from napari_flim_mbnet.objects.filters import gaussian
+from napari_flim_mbnet.objects.polygons import overlaps
 from napari_flim_mbnet.objects.prior import Prior
 from napari_flim_mbnet.objects.segmentation import keep_objects
 from napari_flim_mbnet.objects.winding import are_pieces
 from napari_flim_mbnet.settings.flim import FlimSettings
+from napari_flim_mbnet.threads import each
 
 _SHARES = np.array([0, 1, 0.7, 0.15, 0.3])  # of the decoder's loss, by `Source`
 _SAMPLES = 400  # pixels per source and exposure, over all images
 _GAINS = (1, 1.45, 0.69)
+_NEAR = 2.2  # radii from a click within which outlines are sought
+_MOST_COUNT = 5  # outlines that one in a sample stands for; a few must not pass for a crowd
+
+
+class Page(NamedTuple):
+    """What one marked image teaches."""
+
+    sheet: Sheet
+    """Its windows around the clicks."""
+    clicks: Sequence[Click]
+    """On the sheet."""
+    examples: Examples
+    census: Sheet
+    """A sample of all of it, which tells how common objects and look-alikes are."""
+
+
+class _Look(NamedTuple):
+    """What a decoder makes of a sheet."""
+
+    logits: np.ndarray
+    proposals: list[Contours]  # for each kind of object
 
 
 class Lesson:
@@ -34,179 +62,178 @@ class Lesson:
 
     def __init__(
         self,
-        images: Sequence[np.ndarray],
-        examples: Sequence[Examples],
-        clicks: Sequence[Click],
+        pages: Sequence[Page],
         grown: Sequence[Grown],
         blocks: Sequence[Block],
         settings: FlimSettings,
+        pulse: Callable[[], None],
     ) -> None:
-        self.images, self.examples, self.clicks, self.grown = images, examples, clicks, grown
-        self.settings = settings
+        self.pages, self.grown, self.blocks = pages, grown, blocks
+        self.settings, self.pulse = settings, pulse
         self.random = np.random.default_rng(settings.seed)
+        owners = [page.examples.objects[page.examples.objects > 0] for page in pages]
+        self.areas = np.bincount(np.concatenate(owners), minlength=len(grown) + 1)
         # A few objects show little of how objects vary, so the fewer they are, the more is made up.
-        self.variety = 0.8 * min(
-            3 / max(sum(len(np.unique(e.objects)) - 1 for e in examples), 1), 1
-        )
-        self.pyramids = [
-            [
-                feature_pyramid(blocks, self._vary(image, example, turns), settings)
-                for turns in range(len(_GAINS))
-            ]
-            for image, example in zip(images, examples, strict=True)
-        ]
+        self.variety = 0.8 * min(3 / max(int(np.count_nonzero(self.areas)), 1), 1)
+        stains = self.random.normal(size=(len(pages), len(_GAINS), 2, len(pages[0].sheet.pixels)))
+        jobs = [(page, k, stains[n, k]) for n, page in enumerate(pages) for k in range(len(_GAINS))]
+        found = each(lambda job: self._features(*job), jobs)
+        self.pyramids = [found[k : k + len(_GAINS)] for k in range(0, len(found), len(_GAINS))]
 
-    def _vary(self, image: np.ndarray, example: Examples, turns: int) -> np.ndarray:
-        """The image after some quarter turns. A turned one has another stain and exposure too."""
-        if not turns:
-            return image
-        wholes = np.isin(example.labels, [grown.click.label for grown in self.grown])
-        power = 1 + self.variety * (ndimage.gaussian_filter(wholes.astype(np.float32), 0.7) - 0.3)
-        tint, offset = self.random.normal(size=(2, len(image), 1, 1)).astype(np.float32)
-        varied = image * _GAINS[turns] ** power * np.exp(0.1 * tint) + 0.05 * offset
-        return np.ascontiguousarray(np.rot90(varied, turns, (1, 2)), np.float32)
+    def _features(self, page: Page, turns: int, stain: np.ndarray) -> list[Maps]:
+        """After some quarter turns. A turned image has another stain and exposure too."""
+        image = page.sheet.pixels
+        if turns:
+            is_whole = np.isin(
+                range(page.examples.labels.max() + 1), [g.click.label for g in self.grown]
+            )
+            power = 1 + self.variety * (gaussian(is_whole.take(page.examples.labels), 0.7, 3) - 0.3)
+            tint, offset = stain[..., None, None].astype(np.float32)
+            varied = image * np.exp(power * np.float32(np.log(_GAINS[turns])))
+            varied *= np.exp(0.1 * tint)
+            varied += 0.05 * offset
+            image = np.rot90(varied, turns, (1, 2))
+        return feature_pyramid(self.blocks, image, self.settings)
 
-    def teach(
-        self, rough: Sequence[Prior]
-    ) -> tuple[LearnedDecoder, list[Prior], tuple[Verdict, ...]]:
+    def teach(self, rough: Sequence[Prior]) -> tuple[LearnedDecoder, list[Prior]]:
         """Learn, stress what still goes against a marker, and learn once more."""
-        for _ in range(2):
-            decoder = self._fit_decoder()
-            logits = [decoder.decode(pyramids[0], self.settings) for pyramids in self.pyramids]
-            proposals = [
-                [propose(image, found, prior) for prior in rough]
-                for image, found in zip(self.images, logits, strict=True)
-            ]
-            priors = [
-                self._fit_prior(p, [own[k] for own in proposals], logits)
-                for k, p in enumerate(rough)
-            ]
-            verdicts = [
-                verdict
-                for index in range(len(self.images))
-                for verdict in self._correct(index, logits[index], proposals[index], priors)
-            ]
-            if not verdicts:
-                break
-        return decoder, priors, tuple(verdicts)
+        decoder, pages = self._fit_decoder(), range(len(self.pages))
+        looks = each(lambda index: self._look(decoder, index, rough), pages)
+        self.pulse()
+        seen = each(lambda page: self._count(decoder, page.census, rough), self.pages)
+        priors = [self._fit_prior(prior, k, looks, seen) for k, prior in enumerate(rough)]
+        priors = [self._with_winding(prior, k, looks) for k, prior in enumerate(priors)]
+        if not any([self._correct(*pair, priors) for pair in zip(self.pages, looks, strict=True)]):  # noqa: C419
+            return decoder, priors
+        decoder = self._fit_decoder()
+        looks = each(lambda index: self._look(decoder, index, rough), pages)
+        return decoder, [
+            self._fit_prior(prior, k, looks, seen).model_copy(update={"winding": priors[k].winding})
+            for k, prior in enumerate(rough)
+        ]
 
     def _fit_decoder(self) -> LearnedDecoder:
+        self.pulse()
         samples, labels, sources = [], [], []
-        most = -(-_SAMPLES // len(self.images))
-        for example, pyramids in zip(self.examples, self.pyramids, strict=True):
-            known = np.argwhere(example.sources)
-            strata = example.sources[*known.T] + len(Source) * example.labels[*known.T]
-            groups = [known[strata == stratum] for stratum in np.unique(strata)]
+        most = -(-_SAMPLES // len(self.pages))
+        for page, pyramids in zip(self.pages, self.pyramids, strict=True):
+            example, shape = page.examples, page.examples.labels.shape
+            known = np.flatnonzero(example.sources > 0)
+            strata = example.sources.take(known) + len(Source) * example.labels.take(known)
+            groups = [known[strata == stratum] for stratum in np.flatnonzero(np.bincount(strata))]
             for turn, pyramid in enumerate(pyramids):
-                points = np.concatenate([g[self.random.permutation(len(g))[:most]] for g in groups])
-                samples.append(
-                    sample(pyramid, _turn_points(points, example.labels.shape, turn), self.settings)
+                pixels = np.concatenate(
+                    [self.random.choice(g, min(most, len(g)), False) for g in groups]
                 )
-                labels.append(example.labels[*points.T])
-                sources.append(example.sources[*points.T])
+                points = _turn_points(np.column_stack(np.divmod(pixels, shape[1])), shape, turn)
+                samples.append(sample(pyramid, points, self.settings))
+                labels.append(example.labels.take(pixels))
+                sources.append(example.sources.take(pixels))
         source = np.concatenate(sources)
-        weights = _SHARES[source] / np.bincount(source)[source]
-        return LearnedDecoder.fit(
-            np.concatenate(samples),
+        decoder = fit_decoder(
+            np.hstack(samples),
             np.concatenate(labels),
-            weights,
-            plain_columns(self.pyramids[0][0], len(self.images[0])),
+            _SHARES[source] / np.bincount(source)[source],
+            plain_features(self.pyramids[0][0], len(self.pages[0].sheet.pixels)),
             self.settings.seed,
         )
+        self.pulse()
+        return decoder
+
+    def _look(self, decoder: LearnedDecoder, index: int, priors: Sequence[Prior]) -> _Look:
+        page, logits = self.pages[index], decoder.decode(self.pyramids[index][0], self.settings)
+        points = np.array([click.point for click in page.clicks])
+        return _Look(logits, _propose(page.sheet, logits, priors, points))
+
+    def _count(
+        self, decoder: LearnedDecoder, census: Sheet, priors: Sequence[Prior]
+    ) -> list[Contours]:
+        pyramid = feature_pyramid(self.blocks, census.pixels, self.settings)
+        return _propose(census, decoder.decode(pyramid, self.settings), priors)
 
     def _fit_prior(
-        self, rough: Prior, proposals: Sequence[Contours], logits: Sequence[np.ndarray]
+        self, rough: Prior, kind: int, looks: Sequence[_Look], seen: Sequence[list[Contours]]
     ) -> Prior:
         """Describe the marked objects by the proposals that match them, as new ones will be."""
-        matches = [
-            found.take(self._matches(example.objects, found, rough.labels[0]))
-            for example, found in zip(self.examples, proposals, strict=True)
-        ]
-        if not any(len(match.radius) for match in matches):
+        self.pulse()
+        proposals = [look.proposals[kind] for look in looks]
+        matches = Contours.joined(
+            [
+                found.take(self._matches(page.examples.objects, found, rough.labels[0]))
+                for page, found in zip(self.pages, proposals, strict=True)
+            ]
+        )
+        if not len(matches.radius):
             return rough.model_copy(update={"cut": 0.5})
-        prior = rough.shaped_like(Contours.joined(matches))
-        marked, refused, seen, selected = [], [], [], []
-        for index, example in enumerate(self.examples):
-            candidates = select([proposals[index]], [prior], example.labels.shape)
-            selected.append(candidates)
-            inner = well_inside(candidates.labels)
-            hit = {inner[*c.point] for c in self.clicks if c.image == index and not c.label} - {0}
-            marked += list(prior.margins(matches[index], example.labels.shape))
-            refused += [candidates.margins[label - 1] for label in sorted(hit)]
-            seen += list(candidates.margins)
-        prior = prior.with_cut(np.array(marked), np.array(refused), np.array(seen))
-        pieces = []
-        for index, candidates in enumerate(selected):
-            labels = keep_objects(candidates.labels, candidates.margins > prior.cut)
-            clicked = {labels[*c.point] for c in self.clicks if c.image == index and c.label} - {0}
-            pieces += are_pieces(labels, sorted(clicked), log_odds(logits[index], prior.labels) > 0)
-        return prior.model_copy(update={"winding": 2 * sum(pieces) > len(pieces)})
+        prior = rough.shaped_like(matches)
+        refused, margins, counts = [], [], []
+        for page, found, sampled in zip(self.pages, proposals, seen, strict=True):
+            labels, _, _, own = select([found], [prior], page.sheet.windows.shape)
+            points = [tuple(click.point) for click in page.clicks if not click.label]
+            refused += [own[k - 1] for k in {labels[p] for p in points if well_inside(labels, p)}]
+            candidates = select([sampled[kind]], [prior], page.census.windows.shape)
+            # The edges of a sample's windows cut objects, which would pass for doubtful ones.
+            uncut = ~candidates.contours.at_frame | (page.census.share == 1)
+            margins.append(candidates.margins[uncut])
+            counts.append(np.full(uncut.sum(), min(1 / page.census.share, _MOST_COUNT)))
+        marked = prior.margins(matches)
+        return prior.with_cut(marked, np.array(refused), *map(np.concatenate, (margins, counts)))
+
+    def _with_winding(self, prior: Prior, kind: int, looks: Sequence[_Look]) -> Prior:
+        def pieces(index: int) -> list[bool]:
+            page, (logits, proposals) = self.pages[index], looks[index]
+            candidates = select([proposals[kind]], [prior], logits.shape[1:])
+            labels = keep_objects(candidates.labels, candidates.margins > 0)
+            clicked = {labels[*click.point] for click in page.clicks if click.label} - {0}
+            salient = (log_odds(logits, prior.labels) > 0) & (page.sheet.windows >= 0)
+            return are_pieces(labels, sorted(clicked), salient)
+
+        votes = [vote for own in each(pieces, range(len(looks))) for vote in own]
+        return prior.model_copy(update={"winding": 2 * sum(votes) > len(votes)})
 
     def _matches(self, objects: np.ndarray, proposals: Contours, label: int) -> list[int]:
         """For each grown object of a class, the best of the proposals with an IoU over 0.5."""
-        areas = np.bincount(objects.ravel())
-        centres = np.clip(
-            np.rint(proposals.polygons.mean(axis=1)), 0, np.subtract(objects.shape, 1)
-        )
-        owners = objects[*centres.astype(int).T]
-        best: dict[int, tuple[float, int]] = {}
-        for index in np.flatnonzero(owners):
-            owner = owners[index]
-            pixels = rasterise(proposals.polygons[index], *objects.shape)
-            shared = np.count_nonzero(objects.ravel()[pixels] == owner)
-            iou = shared / (len(pixels) + areas[owner] - shared)
-            if iou > 0.5 and self.grown[owner - 1].click.label == label:
-                entry = (iou + proposals.support[index], int(index))
-                best[owner] = max(best.get(owner, entry), entry)
-        return [index for _, index in best.values()]
+        owners, areas, shared = overlaps(proposals.polygons, objects)
+        iou = shared / np.maximum(areas + self.areas[owners] - shared, 1)
+        own = np.array([False, *(grown.click.label == label for grown in self.grown)])
+        fitting = np.flatnonzero((iou > 0.5) & own[owners])
+        best_last = fitting[np.argsort((iou + proposals.support)[fitting], kind="stable")]
+        return list(dict(zip(owners[best_last], best_last, strict=True)).values())
 
-    def _correct(
-        self, index: int, logits: np.ndarray, proposals: Sequence[Contours], priors: Sequence[Prior]
-    ) -> list[Verdict]:
-        """Find the clicks that the result goes against, and mark their objects as corrections."""
-        example = self.examples[index]
-        found = accept(select(proposals, priors, logits.shape[1:]), logits, priors)
-        inner = well_inside(found.labels)
-        kind_of = {label: prior for prior in priors for label in prior.labels}
-        clicks = [click for click in self.clicks if click.image == index]
-        wanted = {found.labels[*click.point] for click in clicks if click.label}
-        verdicts = []
-        for click in clicks:
-            here = found.labels[*click.point]
-            if not click.label:
-                if not inner[*click.point] or here in wanted:
-                    continue
-                wrong = (found.labels == here) & (example.objects == 0)
-                example.labels[wrong] = 0
-                prior, polygon = kind_of[found.classes[here - 1]], np.empty((0, 2))
+    def _correct(self, page: Page, look: _Look, priors: Sequence[Prior]) -> bool:
+        """Mark as corrections the objects of the clicks that the result goes against, if any."""
+        example, corrected = page.examples, False
+        found = accept(select(look.proposals, priors, example.labels.shape), look.logits, priors)
+        wanted = {found.labels[*click.point] for click in page.clicks if click.label}
+        for _, point, label in page.clicks:
+            if not goes_against(found, tuple(point), label, priors):
+                continue
+            if label:
+                wrong = example.objects == (example.objects[*point] or -1)
+            elif found.labels[*point] in wanted:
+                continue
             else:
-                prior = kind_of[click.label]
-                if here and found.classes[here - 1] in prior.labels:
-                    continue
-                owner = example.objects[*click.point]
-                wrong = example.objects == (owner or -1)
-                polygon = self._outline(click, prior.radius)
-            example.sources[wrong] = Source.CORRECTION
-            verdicts.append(
-                Verdict.of(self.images[index], click.point, click.label, polygon, prior.radius)
-            )
-        return verdicts
+                wrong = (found.labels == found.labels[*point]) & (example.objects == 0)
+                example.labels[wrong] = 0
+            example.sources[wrong], corrected = Source.CORRECTION, True
+        return corrected
 
-    def _outline(self, click: Click, radius: float) -> np.ndarray:
-        """The best grown outline around a click, or a small disk where none was found."""
-        around = [
-            grown
-            for grown in self.grown
-            if grown.click.image == click.image
-            and (
-                (grown.click.point == click.point).all()
-                or points_in_poly([click.point], grown.polygon)[0]
-            )
-        ]
-        if around:
-            return max(around, key=lambda grown: grown.merit).polygon
-        angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
-        return click.point + radius / 2 * np.column_stack([np.sin(angles), np.cos(angles)])
+
+def _propose(
+    sheet: Sheet, logits: np.ndarray, priors: Sequence[Prior], near: np.ndarray | None = None
+) -> list[Contours]:
+    """Each kind's outlines on a sheet: all, or those `near` some (N, 2) points."""
+    edges, found = soften(sheet.pixels), []
+    for prior in priors:
+        likeness = likeness_to(logits, prior)
+        seeds = place_seeds(likeness, prior)
+        windows = sheet.windows[*seeds[:, :2].astype(int).T]
+        kept = windows >= 0
+        if near is not None:
+            gaps = np.square(seeds[:, :1] - near[:, 0]) + np.square(seeds[:, 1:2] - near[:, 1])
+            kept &= gaps.min(axis=1) <= (_NEAR * prior.radius) ** 2
+        found.append(trace(edges, likeness, seeds[kept], sheet.frames[windows[kept]]))
+    return found
 
 
 def _turn_points(points: np.ndarray, shape: tuple[int, ...], turns: int) -> np.ndarray:

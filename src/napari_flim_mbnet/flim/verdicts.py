@@ -3,19 +3,23 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage
 
 from napari_flim_mbnet.flim.patches import patches
-from napari_flim_mbnet.objects.contours import rasterise
+from napari_flim_mbnet.objects.detection import Objects
+from napari_flim_mbnet.objects.polygons import rasterise
+from napari_flim_mbnet.objects.prior import Prior
 from napari_flim_mbnet.stored import Array, Stored
 
-_VIEW = 9  # samples a side of the picture by which a marked place is recognised
+VIEW = 9
+"""Samples a side of the picture by which a marked place is recognised."""
+
+Place = tuple[int, int]
 
 
 class Verdict(Stored):
-    """A marker that the network disagrees with. Positions are in working pixels."""
+    """A click, and the picture around it. Positions are in working pixels."""
 
-    point: tuple[int, int]
+    point: Place
     label: int
     """0 removes the object at the point. A class adds an object there, or renames it."""
     polygon: Array
@@ -24,53 +28,68 @@ class Verdict(Stored):
     view: Array
     """Levelled pixels around the point, so that the verdict holds for this picture alone."""
 
-    @classmethod
-    def of(
-        cls, levelled: np.ndarray, point: np.ndarray, label: int, polygon: np.ndarray, radius: float
-    ) -> "Verdict":
-        spacing = max(round(radius / 3), 1)
-        view = patches(levelled, point[None], _VIEW, spacing)
-        return cls(point=tuple(point), label=label, polygon=polygon, spacing=spacing, view=view)
-
-    def seen_from(self, corner: np.ndarray) -> "Verdict":
-        """The verdict in a tile that starts at `corner`."""
-        point = tuple(np.subtract(self.point, corner))
-        return self.model_copy(update={"point": point, "polygon": self.polygon - corner})
-
-    def concerns(self, levelled: np.ndarray) -> bool:
-        if min(self.point) < 0 or not (np.array(self.point) < levelled.shape[1:]).all():
-            return False
-        view = patches(levelled, np.array([self.point]), _VIEW, self.spacing)
+    def concerns(self, levelled: np.ndarray, point: Place) -> bool:
+        view = patches(levelled, np.array([point]), VIEW, self.spacing)
         return bool(np.std(view - self.view) <= 0.05 * np.std(self.view))
 
 
-def obey(
-    verdicts: Sequence[Verdict], levelled: np.ndarray, labels: np.ndarray, classes: np.ndarray
-) -> np.ndarray:
-    """Apply the verdicts that concern this image to `labels`, in place.
+def well_inside(labels: np.ndarray, point: Place) -> bool:
+    """Whether a point is in an object and off its rim. A click on a rim refuses no object."""
+    y, x = point
+    return bool(
+        labels[y, x]
+        and labels[max(y - 1, 0) : y + 2, x].all()
+        and labels[y, max(x - 1, 0) : x + 2].all()
+    )
 
-    `classes` holds each object's class, from 1. The result is `classes` with the added objects.
+
+def goes_against(found: Objects, point: Place, label: int, priors: Sequence[Prior]) -> bool:
+    """Whether the objects go against a click."""
+    if not label:
+        return well_inside(found.labels, point)
+    here = found.labels[point]
+    return not here or not any({found.classes[here - 1], label} <= {*p.labels} for p in priors)
+
+
+def obey(
+    verdicts: Sequence[Verdict],
+    levelled: np.ndarray,
+    corner: np.ndarray,
+    found: Objects,
+    priors: Sequence[Prior],
+) -> Objects:
+    """Apply the verdicts that concern this image, or its tile from `corner`, to its objects.
+
+    No click on the background removes an object that has a click of its own.
     """
-    for verdict in sorted(verdicts, key=lambda verdict: verdict.label):
-        if not verdict.concerns(levelled):
-            continue
-        found = labels[verdict.point]
+    (top, left), (height, width) = corner.tolist(), found.labels.shape
+    placed = [(v, (v.point[0] - top, v.point[1] - left)) for v in verdicts]
+    placed = [(v, (y, x)) for v, (y, x) in placed if 0 <= y < height and 0 <= x < width]
+    due = [
+        (verdict, point)
+        for verdict, point in placed
+        if goes_against(found, point, verdict.label, priors) and verdict.concerns(levelled, point)
+    ]
+    if not due:
+        return found
+    labels, classes = found.labels.copy(), found.classes.copy()
+    for verdict, point in sorted(due, key=lambda pair: pair[0].label):
+        here = labels[point]
         if not verdict.label:
-            labels[labels == found] = 0
-        elif found:
-            classes[found - 1] = verdict.label
+            if not any(
+                v.label and labels[p] == here and v.concerns(levelled, p) for v, p in placed
+            ):
+                labels[labels == here] = 0
+        elif here:
+            classes[here - 1] = verdict.label
         else:
-            pixels = rasterise(verdict.polygon, *labels.shape)
+            pixels = rasterise(verdict.polygon - corner, height, width)
             owners = np.bincount(labels.ravel()[pixels], minlength=2)[1:]
             if 2 * owners.max() > len(pixels):  # the object is there, but stops short of the click
-                found = owners.argmax() + 1
+                here = owners.argmax() + 1
             else:
                 classes = np.append(classes, verdict.label)
-                found = len(classes)
-            labels.ravel()[pixels[labels.ravel()[pixels] == 0]] = labels[verdict.point] = found
-    return classes
-
-
-def well_inside(labels: np.ndarray) -> np.ndarray:
-    """`labels` without the objects' rims. A background marker on a rim refuses no object."""
-    return labels * ndimage.binary_erosion(labels, border_value=1)
+                here = len(classes)
+            labels.ravel()[pixels[labels.ravel()[pixels] == 0]] = labels[point] = here
+    scores = np.pad(found.scores, (0, len(classes) - len(found.scores)), constant_values=1)
+    return Objects(labels, classes, scores).in_use()

@@ -10,15 +10,17 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from napari_flim_mbnet.objects import polygons as shapes
+from napari_flim_mbnet.objects import rays as fan
+from napari_flim_mbnet.objects.polygons import find_spans
+from napari_flim_mbnet.objects.ray_vectors import SPAN
+from napari_flim_mbnet.objects.rays import RADII, RAYS, best_loop, support
+from napari_flim_mbnet.threads import in_parts
+
 _ROUNDS = 3
-_RAYS = 32
-_STEPS = 26
-_RADII = np.geomspace(0.4, 2.1, _STEPS + 2)  # times the expected radius
-_ANGLES = np.linspace(0, 2 * np.pi, _RAYS, endpoint=False)
-_DIRECTIONS = np.column_stack([np.sin(_ANGLES), np.cos(_ANGLES)])
-_STIFFNESS = 0.02  # the cost of a step in radius between neighbouring rays
-_HALF_EDGE = 0.15  # the levelled contrast that earns half of an edge's score
-_FRAME_EDGE = 0.35  # the score of running along the image's frame
+_ANGLES = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)
+_SINES, _COSINES = np.sin(_ANGLES), np.cos(_ANGLES)
+_LEAST_SEEDS = 100  # that are worth a thread
 
 
 class Contours(NamedTuple):
@@ -36,6 +38,8 @@ class Contours(NamedTuple):
     """How far it strays from an ellipse, as a share of the radius."""
     likeness: np.ndarray
     """The mean likeness inside it."""
+    at_frame: np.ndarray
+    """Whether it comes within half a pixel of the image's outermost ones."""
 
     def take(self, which: np.ndarray | list[int]) -> "Contours":
         return Contours(*(field[which] for field in self))
@@ -47,167 +51,108 @@ class Contours(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence["Contours"]) -> "Contours":
-        nothing = cls(np.empty((0, _RAYS, 2)), *np.empty((5, 0)))
+        nothing = cls(np.empty((0, RAYS, 2)), *np.empty((5, 0)), np.empty(0, bool))  # type: ignore[call-arg]
         return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
 
-def trace(image: np.ndarray, seeds: np.ndarray) -> Contours:
+def trace(
+    channels: np.ndarray, likeness: np.ndarray, seeds: np.ndarray, frames: np.ndarray | None = None
+) -> Contours:
     """Outline an object for each of the (N, 3) seeds: a row, a column and the expected radius.
 
-    `image` is (H, W, C + 1): levelled channels, then a likeness to objects in -1..1.
+    `channels` is the levelled (C, H, W) image, and `likeness` says in -1..1 how much each pixel is
+    like an object. Where the image is a patchwork, the (N, 4) `frames` are each seed's piece of it:
+    its top and left, and the row and column past its end.
     """
-    polygons, traits = np.empty((len(seeds), _RAYS, 2)), np.empty((len(seeds), 5))
-    pixels = np.ascontiguousarray(image, np.float32)
-    _trace_all(pixels, np.ascontiguousarray(seeds, np.float64), polygons, traits)
-    return Contours(polygons, *traits.T)
+    (height, width), depth = likeness.shape, len(channels) + 1
+    # Samples at the frame read the pixels past it, and give them no weight.
+    pixels = np.empty(((height + 1) * width + 1) * depth + SPAN, np.float32)
+    pixels[likeness.size * depth :] = 0
+    likeness = np.ascontiguousarray(likeness, np.float32).ravel()
+    for index, plane in enumerate((likeness, *channels)):
+        pixels[index : likeness.size * depth : depth] = plane.ravel()
+    jobs = np.empty((len(seeds), 7))
+    jobs[:, :3], jobs[:, 3:] = seeds, (0, 0, height, width) if frames is None else frames
+    polygons, traits = np.empty((len(seeds), RAYS, 2)), np.empty((len(seeds), 6))
+
+    def work(part: slice) -> None:
+        rooms = fan.make_room(depth), shapes.make_room(height, RAYS)
+        image = pixels, likeness, height, width, depth
+        _trace_all(*image, jobs[part], *rooms, polygons[part], traits[part])
+
+    in_parts(work, len(seeds), _LEAST_SEEDS)
+    return Contours(polygons, *traits.T[:5], traits[:, 5] > 0)  # type: ignore[call-arg]
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _trace_all(
-    image: np.ndarray, seeds: np.ndarray, polygons: np.ndarray, traits: np.ndarray
+    pixels: np.ndarray,
+    likeness: np.ndarray,
+    height: int,
+    width: int,
+    depth: int,
+    jobs: np.ndarray,
+    ray_room: tuple,
+    span_room: tuple,
+    polygons: np.ndarray,
+    traits: np.ndarray,
 ) -> None:
-    for index in range(len(seeds)):
-        polygon = polygons[index]
-        support = _trace(image, seeds[index, 0], seeds[index, 1], seeds[index, 2], polygon)
-        y, x, radius, yy, xx, yx = _moments(polygon)
-        mean = (yy + xx) / 2
-        spread = np.sqrt(((yy - xx) / 2) ** 2 + yx * yx)
-        down, across = polygon[:, 0] - y, polygon[:, 1] - x
-        reach = np.sqrt(down * down * xx - 2 * down * across * yx + across * across * yy)
-        pixels = rasterise(polygon, image.shape[0], image.shape[1])
-        likeness = 0.0
-        for pixel in pixels:
-            likeness += image[pixel // image.shape[1], pixel % image.shape[1], -1] / len(pixels)
-        elongation = np.log((mean + spread) / (mean - spread)) / 2
-        traits[index] = (support, radius, elongation, reach.std() / reach.mean(), likeness)
+    rays, frame = np.empty((2, RAYS + 1), np.float32), np.empty(4, np.float32)
+    path = np.empty(RAYS, np.int64)
+    crossings, spans = span_room
+    for index in range(len(jobs)):
+        polygon, job = polygons[index], jobs[index]
+        row, column, radius = int(job[0]), int(job[1]), job[2]
+        frame[0], frame[2] = job[3] - row, job[5] - row - 1
+        frame[1], frame[3] = job[4] - column, job[6] - column - 1
+        y, x, size = job[0] - row, job[1] - column, 0.0
+        yy, xx, yx, origin = 1.0, 1.0, 0.0, (row * width + column) * depth
+        for _ in range(_ROUNDS):
+            # The covariance's square root, scaled to keep areas.
+            yy, xx, root = _widened(yy, xx, yx)
+            scale = radius / np.sqrt(root * (yy + xx + 2 * root))
+            for ray in range(RAYS):
+                rays[0, ray] = scale * ((yy + root) * _SINES[ray] + yx * _COSINES[ray])
+                rays[1, ray] = scale * (yx * _SINES[ray] + (xx + root) * _COSINES[ray])
+            rays[0, RAYS], rays[1, RAYS] = y, x
+            best_loop(pixels, (width * depth, depth), origin, frame, rays, ray_room, path)
+            for ray in range(RAYS):
+                polygon[ray, 0] = y + rays[0, ray] * RADII[path[ray] + 1]
+                polygon[ray, 1] = x + rays[1, ray] * RADII[path[ray] + 1]
+            y, x, size, yy, xx, yx = _moments(polygon)
+
+        at_frame, total, squares = False, 0.0, 0.0
+        for ray in range(RAYS):
+            down, across = polygon[ray, 0], polygon[ray, 1]
+            at_frame |= (
+                min(down - frame[0], across - frame[1], frame[2] - down, frame[3] - across) <= 0.5
+            )
+            polygon[ray, 0], polygon[ray, 1] = down + row, across + column
+            down, across = down - y, across - x
+            square = down * down * xx - 2 * down * across * yx + across * across * yy
+            total, squares = total + np.sqrt(square), squares + square
+        inside, area = np.float32(0), 0
+        for span in range(find_spans(polygon, height, width, crossings, spans)):
+            area += numba.int64(spans[span, 1] - spans[span, 0])
+            for pixel in range(spans[span, 0], spans[span, 1]):
+                inside += likeness[pixel]
+        mean, spread = (yy + xx) / 2, np.sqrt((yy - xx) * (yy - xx) / 4 + yx * yx)
+        yy, xx, root = _widened(yy, xx, yx)
+        traits[index, 0] = support(ray_room, path) - 0.03 * np.log((yy + xx) / (2 * root))
+        traits[index, 1] = size
+        traits[index, 2] = np.log((mean + spread) / (mean - spread)) / 2
+        traits[index, 3] = np.sqrt(max(RAYS * squares / (total * total) - 1, 0.0))
+        traits[index, 4] = inside / max(area, 1)
+        traits[index, 5] = at_frame
 
 
-@numba.njit(cache=True, nogil=True)
-def rasterise(polygon: np.ndarray, height: int, width: int) -> np.ndarray:
-    """The flat indices of the pixels whose centres a polygon holds."""
-    top, bottom = (
-        max(int(np.ceil(polygon[:, 0].min())), 0),
-        min(int(polygon[:, 0].max()), height - 1),
-    )
-    pixels = np.empty(max(bottom - top + 1, 0) * int(np.ptp(polygon[:, 1]) + 2), np.int64)
-    crossings = np.empty(len(polygon))
-    count = 0
-    for y in range(top, bottom + 1):
-        found = 0
-        for index in range(len(polygon)):
-            y0, x0 = polygon[index - 1, 0], polygon[index - 1, 1]
-            y1, x1 = polygon[index, 0], polygon[index, 1]
-            if (y0 > y) != (y1 > y):
-                x, place = x0 + (y - y0) * (x1 - x0) / (y1 - y0), found
-                while place and crossings[place - 1] > x:
-                    crossings[place] = crossings[place - 1]
-                    place -= 1
-                crossings[place] = x
-                found += 1
-        for index in range(0, found, 2):
-            left, right = np.ceil(crossings[index]), np.floor(crossings[index + 1])
-            for column in range(max(int(left), 0), min(int(right) + 1, width)):
-                pixels[count] = y * width + column
-                count += 1
-    return pixels[:count]
-
-
-@numba.njit(cache=True, nogil=True)
-def _trace(image: np.ndarray, y: float, x: float, radius: float, polygon: np.ndarray) -> float:
-    """Fill `polygon`, and return its support."""
-    rays = _DIRECTIONS * radius
-    for _round in range(_ROUNDS):
-        merit, likeness = _merits(image, y, x, rays)
-        path = _best_loop(merit)
-        score = 0.0
-        for ray in range(_RAYS):
-            step = path[ray]
-            polygon[ray, 0] = y + rays[ray, 0] * _RADII[step + 1]
-            polygon[ray, 1] = x + rays[ray, 1] * _RADII[step + 1]
-            score += merit[ray, step] - _STIFFNESS * (step - path[ray - 1]) ** 2 / 2
-            # An outline should stand out from other radii, and enclose what looks like an object.
-            score += 0.2 * likeness[ray, step] - 0.4 * merit[ray].mean()
-        y, x, _, yy, xx, yx = _moments(polygon)
-        # The covariance's square root, scaled to keep areas. A little is added against slivers.
-        yy, xx = yy + 0.02 * (yy + xx), xx + 0.02 * (yy + xx)
-        root = np.sqrt(yy * xx - yx * yx)
-        scale = radius / np.sqrt(root * (yy + xx + 2 * root))
-        for ray in range(_RAYS):
-            down, across = _DIRECTIONS[ray]
-            rays[ray, 0] = scale * ((yy + root) * down + yx * across)
-            rays[ray, 1] = scale * (yx * down + (xx + root) * across)
-    return score / _RAYS - 0.03 * np.log((yy + xx) / (2 * root))
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _merits(
-    image: np.ndarray, y0: float, x0: float, rays: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """(rays, steps): the merit of an outline there, and the mean likeness inside it."""
-    height, width, depth = image.shape
-    merit, likeness = np.empty((_RAYS, _STEPS)), np.empty((_RAYS, _STEPS))
-    samples, sums = np.empty((_STEPS + 2, depth)), np.zeros(_STEPS + 3)
-    for ray in range(_RAYS):
-        frame = -1
-        for k in range(_STEPS + 2):
-            y, x = y0 + rays[ray, 0] * _RADII[k], x0 + rays[ray, 1] * _RADII[k]
-            if frame < 0 and not (-0.5 <= y <= height - 0.5 and -0.5 <= x <= width - 0.5):
-                frame = k
-            y, x = min(max(y, 0), height - 1), min(max(x, 0), width - 1)
-            i, j = int(y), int(x)
-            below, right, v, u = min(i + 1, height - 1), min(j + 1, width - 1), y - i, x - j
-            for c in range(depth):
-                upper = image[i, j, c] * (1 - u) + image[i, right, c] * u
-                lower = image[below, j, c] * (1 - u) + image[below, right, c] * u
-                samples[k, c] = upper * (1 - v) + lower * v
-            sums[k + 1] = sums[k] + samples[k, depth - 1]
-        for k in range(_STEPS):
-            squares = 0.0
-            for c in range(depth - 1):
-                squares += (samples[k + 2, c] - samples[k, c]) ** 2
-            edge = np.sqrt(squares / (depth - 1)) / _RADII[k + 1]
-            low, high = max(k - 3, 0), min(k + 6, _STEPS + 2)
-            within = (sums[k + 1] - sums[low]) / (k + 1 - low)
-            beyond = (sums[high] - sums[k + 2]) / (high - k - 2)
-            merit[ray, k] = edge / (edge + _HALF_EDGE) + (within - beyond) / 4
-            likeness[ray, k] = sums[k + 1] / (k + 1)
-        if 0 <= frame <= _STEPS:
-            merit[ray, max(frame - 1, 0)] = _FRAME_EDGE
-    return merit, likeness
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _best_loop(merit: np.ndarray) -> np.ndarray:
-    """The step on each ray. The path runs in before the first ray and on after the last, which
-    closes it without a search over its start."""
-    lead = _RAYS // 4
-    total, ahead = np.zeros(_STEPS), np.zeros(_STEPS)
-    back = np.empty((_RAYS + 2 * lead, _STEPS), np.int64)
-    for turn in range(len(back)):
-        ray = (turn - lead) % _RAYS
-        for step in range(_STEPS):
-            best, source = -1e30, step
-            for before in range(max(step - 3, 0), min(step + 4, _STEPS)):
-                value = total[before] - _STIFFNESS * (before - step) ** 2
-                if value > best:
-                    best, source = value, before
-            ahead[step], back[turn, step] = best + merit[ray, step], source
-        total, ahead = ahead, total
-    path = np.empty(len(back), np.int64)
-    step = int(np.argmax(total))
-    for turn in range(len(back) - 1, -1, -1):
-        path[turn] = step
-        step = back[turn, step]
-    return path[lead:-lead]
-
-
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _moments(polygon: np.ndarray) -> tuple[float, float, float, float, float, float]:
     """A polygon's centroid, equivalent radius and covariance (yy, xx, yx), by Green's theorem."""
     area = y = x = yy = xx = yx = 0.0
     for index in range(len(polygon)):
-        y0, x0 = polygon[index - 1]
-        y1, x1 = polygon[index]
+        y0, x0 = polygon[index - 1, 0], polygon[index - 1, 1]
+        y1, x1 = polygon[index, 0], polygon[index, 1]
         cross = x0 * y1 - x1 * y0
         area += cross / 2
         y += (y0 + y1) * cross / 6
@@ -217,3 +162,10 @@ def _moments(polygon: np.ndarray) -> tuple[float, float, float, float, float, fl
         yx += (x0 * y1 + 2 * x0 * y0 + 2 * x1 * y1 + x1 * y0) * cross / 24
     y, x = y / area, x / area
     return y, x, np.sqrt(abs(area) / np.pi), yy / area - y * y, xx / area - x * x, yx / area - y * x
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _widened(yy: float, xx: float, yx: float) -> tuple[float, float, float]:
+    """A covariance's diagonal with a little added against slivers, and its determinant's root."""
+    yy, xx = yy + 0.02 * (yy + xx), xx + 0.02 * (yy + xx)
+    return yy, xx, np.sqrt(yy * xx - yx * yx)

@@ -1,20 +1,25 @@
 """From class logits to separate objects: propose outlines, and give the best their pixels."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numba
 import numpy as np
-from scipy import ndimage
 
-from napari_flim_mbnet.objects.contours import Contours, rasterise, trace
+from napari_flim_mbnet.objects.contours import Contours
+from napari_flim_mbnet.objects.filters import gaussian
+from napari_flim_mbnet.objects.polygons import find_spans, make_room
 from napari_flim_mbnet.objects.prior import Prior
+from napari_flim_mbnet.objects.segmentation import keep_objects
+from napari_flim_mbnet.objects.winding import join_pieces
 
 _LEAST_PEAK = -0.4  # of the likeness; a faint object may still have a perfect outline
 _LATTICE = 0.8  # radii between seeds
 _EDGE_GAIN = 0.8
 _LEAST_FREE = (0.8, 0.4)  # shares of an outline's pixels, in its first turn and its second
 _OVERLAP_COST = 0.3  # of merit, in the second turn
+_MARGIN_UNIT = 0.1  # the margin that makes a score's odds e to 1
 
 
 class Candidates(NamedTuple):
@@ -27,29 +32,59 @@ class Candidates(NamedTuple):
     margins: np.ndarray
     """Objects are the candidates with a positive margin."""
 
+    @property
+    def chances(self) -> np.ndarray:
+        """Of being an object, in 0..1."""
+        return (1 + np.tanh(self.margins / _MARGIN_UNIT / 2)) / 2
+
+
+class Objects(NamedTuple):
+    """Objects on the working grid. Object `i` has the label `i + 1`."""
+
+    labels: np.ndarray
+    classes: np.ndarray  # from 1
+    scores: np.ndarray
+
+    def in_use(self) -> "Objects":
+        """Without those that have no pixel left."""
+        there = np.bincount(self.labels[self.labels > 0], minlength=len(self.classes) + 1)[1:] > 0
+        return Objects(keep_objects(self.labels, there), self.classes[there], self.scores[there])
+
 
 def log_odds(logits: np.ndarray, labels: Sequence[int]) -> np.ndarray:
     """(h, w): the odds of some labels against all others, from (labels, h, w) logits."""
-    chosen = np.isin(np.arange(len(logits)), labels)
-    return np.logaddexp.reduce(logits[chosen]) - np.logaddexp.reduce(logits[~chosen])
+    chosen, others = (
+        reduce(np.logaddexp, [plane for k, plane in enumerate(logits) if (k in labels) == side])
+        for side in (True, False)
+    )
+    return chosen - others
 
 
-def propose(
-    levelled: np.ndarray,
-    logits: np.ndarray,
-    prior: Prior,
-    corner: np.ndarray | Sequence[int] = (0, 0),
-) -> Contours:
-    """Outlines of several sizes around each salient peak, and all over salient regions.
+def likeness_to(logits: np.ndarray, prior: Prior) -> np.ndarray:
+    """(h, w) in -1..1: how much each pixel is like the objects of one kind."""
+    odds = log_odds(logits, prior.labels)
+    odds *= 0.5
+    return np.tanh(odds, odds)
+
+
+def soften(levelled: np.ndarray) -> np.ndarray:
+    """The (C, h, w) channels that outlines are traced on."""
+    edges = gaussian(levelled, 0.7, 2)
+    edges *= _EDGE_GAIN
+    return edges
+
+
+def place_seeds(
+    likeness: np.ndarray, prior: Prior, corner: np.ndarray | Sequence[int] = (0, 0)
+) -> np.ndarray:
+    """(N, 3) seeds for `trace`: several sizes at each salient peak, and all over salient regions.
 
     A tile gives its `corner`, so that its seeds lie where the whole image's would.
     """
-    likeness = np.tanh(log_odds(logits, prior.labels) / 2)
-    smooth = ndimage.gaussian_filter(likeness, 0.2 * prior.radius, truncate=2.5)
-    summits = ndimage.maximum_filter(smooth, 2 * int(0.3 * prior.radius) + 1)
-    # The comparison with a neighbour keeps a plateau from being all peaks.
-    rising = np.diff(smooth, axis=0, prepend=-2) > 0
-    peaks = np.argwhere((smooth == summits) & (smooth > _LEAST_PEAK) & rising)
+    smooth = gaussian(likeness, 0.2 * prior.radius, int(0.5 * prior.radius + 0.5))
+    summits = np.empty(smooth.shape, bool)
+    _find_peaks(smooth, int(0.3 * prior.radius), summits)
+    peaks = np.column_stack(np.divmod(np.flatnonzero(summits), smooth.shape[1]))
     step = max(int(_LATTICE * prior.radius), 2)
     top, left = np.negative(corner) % step
     lattice = np.argwhere(smooth[top::step, left::step] > 0) * step + (top, left)
@@ -57,8 +92,28 @@ def propose(
         np.column_stack([points, np.full(len(points), size * prior.radius)])
         for points, size in ((peaks, 0.35), (peaks, 0.7), (peaks, 1.1), (lattice, 1))
     ]
-    edges = _EDGE_GAIN * ndimage.gaussian_filter(levelled, (0, 0.7, 0.7), radius=2)
-    return trace(np.stack([*edges, likeness], axis=-1), np.concatenate(seeds))
+    return np.concatenate(seeds)
+
+
+@numba.njit(cache=True, nogil=True)
+def _find_peaks(smooth: np.ndarray, reach: int, peaks: np.ndarray) -> None:
+    """The highest pixels of their squares. Each must rise from above, or a plateau is all peaks."""
+    height, width = smooth.shape
+    for y in range(height):
+        above, below = max(y - 1, 0), min(y + min(reach, 1), height - 1)
+        for x in range(width):
+            value = smooth[y, x]
+            rising = (value > smooth[above, x]) | (y == 0)
+            peaks[y, x] = (value > _LEAST_PEAK) & rising & (value >= smooth[below, x])
+        for x in range(width):
+            if peaks[y, x]:
+                # Its own row comes first, which rules out most.
+                for turn in range(2 * reach + 1):
+                    row = min(max(y + (turn + reach) % (2 * reach + 1) - reach, 0), height - 1)
+                    for column in range(max(x - reach, 0), min(x + reach + 1, width)):
+                        peaks[y, x] &= smooth[row, column] <= smooth[y, x]
+                    if not peaks[y, x]:
+                        break
 
 
 def select(
@@ -67,29 +122,52 @@ def select(
     """Give the pixels to the proposals of all kinds, the best first."""
     contours = Contours.joined(proposals)
     kinds = np.repeat(np.arange(len(priors)), [len(found.radius) for found in proposals])
-    margins = np.concatenate([p.margins(c, shape) for p, c in zip(priors, proposals, strict=True)])
+    margins = np.concatenate([p.margins(c) for p, c in zip(priors, proposals, strict=True)])
     # A partly covered outline gets a second turn, at a cost: cells do overlap.
     turns = np.concatenate([margins, margins - _OVERLAP_COST])
-    free = np.repeat(_LEAST_FREE, len(margins))
     order = np.argsort(-turns, kind="stable")
-    which = np.tile(np.arange(len(margins)), 2)[order]
-    labels = np.zeros(shape, np.int32)
-    won = _paint(contours.polygons, which, free[order], labels)
-    return Candidates(labels, contours.take(which[won]), kinds[which[won]], turns[order][won])
+    labels, won = np.zeros(shape, np.int32), np.zeros(len(order), bool)
+    room = make_room(shape[0], contours.polygons.shape[1])
+    _paint(contours.polygons, order, *room, np.ones(len(margins), bool), labels, won)
+    which = order[won] % max(len(margins), 1)
+    return Candidates(labels, contours.take(which), kinds[which], turns[order[won]])
+
+
+def accept(candidates: Candidates, logits: np.ndarray, priors: Sequence[Prior]) -> Objects:
+    """Keep the candidates that pass their cut."""
+    keep = candidates.margins > 0
+    classes = np.array([prior.labels[0] for prior in priors])[candidates.kinds[keep]]
+    found = Objects(keep_objects(candidates.labels, keep), classes, candidates.chances[keep])
+    for prior in priors:
+        if prior.winding:
+            own = np.flatnonzero(found.classes == prior.labels[0]) + 1
+            join_pieces(found.labels, own, log_odds(logits, prior.labels) > 0)
+            found = found.in_use()
+    return found
 
 
 @numba.njit(cache=True, nogil=True)
 def _paint(
-    polygons: np.ndarray, order: np.ndarray, least_free: np.ndarray, labels: np.ndarray
-) -> np.ndarray:
-    flat = labels.ravel()
-    won = np.zeros(len(order), np.bool_)
-    count = 0
+    polygons: np.ndarray,
+    order: np.ndarray,
+    crossings: np.ndarray,
+    spans: np.ndarray,
+    hopeful: np.ndarray,
+    labels: np.ndarray,
+    won: np.ndarray,
+) -> None:
+    (height, width), flat, count = labels.shape, labels.reshape(-1), 0
     for turn in range(len(order)):
-        pixels = rasterise(polygons[order[turn]], labels.shape[0], labels.shape[1])
-        free = pixels[flat[pixels] == 0]
-        if len(free) > max(3, least_free[turn] * len(pixels)):
-            count += 1
-            flat[free] = count
-            won[turn] = True
-    return won
+        second, index = divmod(order[turn], len(polygons))
+        if not hopeful[index]:
+            continue
+        found, area, free = find_spans(polygons[index], height, width, crossings, spans), 0, 0
+        for span in range(found):
+            for pixel in range(spans[span, 0], spans[span, 1]):
+                area, free = area + 1, free + (flat[pixel] == 0)
+        won[turn] = free > max(3, _LEAST_FREE[second] * area)
+        hopeful[index] = not won[turn] and free > _LEAST_FREE[1] * area
+        count += won[turn]
+        for span in range(found if won[turn] else 0):
+            for pixel in range(spans[span, 0], spans[span, 1]):
+                flat[pixel] = flat[pixel] or count

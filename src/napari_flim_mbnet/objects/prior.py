@@ -43,32 +43,35 @@ class Prior(Stored):
             elongation_spread=spread[1],
         )
 
-    def margins(self, contours: Contours, shape: tuple[int, ...]) -> np.ndarray:
-        """By how much each outline's merit passes the cut, in an image of this shape."""
+    def margins(self, contours: Contours) -> np.ndarray:
+        """By how much each outline's merit passes the cut."""
         size = np.log(contours.radius / self.radius) / self.radius_spread
         elongation = (contours.elongation - self.elongation) / self.elongation_spread
-        inside = (contours.polygons > 0.5) & (contours.polygons < np.subtract(shape, 1.5))
-        size[(size < 0) & ~inside.all(axis=(1, 2))] *= 0.8  # the frame may have cut it
+        size[(size < 0) & contours.at_frame] *= 0.8  # the frame may have cut it
         evidence = contours.support + 0.1 * contours.likeness - 1.5 * contours.roughness
         return evidence - 0.03 * _surprise(size) - 0.035 * _surprise(elongation) - self.cut
 
-    def with_cut(self, marked: np.ndarray, refused: np.ndarray, seen: np.ndarray) -> "Prior":
+    def with_cut(
+        self, marked: np.ndarray, refused: np.ndarray, seen: np.ndarray, counts: np.ndarray
+    ) -> "Prior":
         """Set the cut from merits: of marked objects, of outlines under background markers, and of
-        all outlines in the marked images.
+        the outlines `seen` in the marked images, which each stand for `counts` of their like.
 
         Where objects like the marked ones abound and doubtful ones are few, as with stained nuclei,
         a doubtful one is most likely an object too, and the cut is low. Where they are rare among
         look-alikes, as with eggs in debris, it stays close to the marked objects.
         """
         high = np.median(marked) - _CLOSE
-        sure, doubtful = np.sum(seen > high), np.sum((seen > _DOUBTFUL) & (seen <= high))
+        sure, doubtful = (
+            counts[seen > high].sum(),
+            counts[(seen > _DOUBTFUL) & (seen <= high)].sum(),
+        )
         trust = sure / (sure + 3 * doubtful + 10)
         cut = high - max(high - _DOUBTFUL, 0) * trust - 0.45 * trust**3
         # The user's verdicts move it: each one on the wrong side is worth a shift of 0.15.
         shifted = cut + np.linspace(-0.5, 0.5, 101)
-        wrong = (marked[:, None] < shifted + 0.02).sum(0) + (refused[:, None] > shifted - 0.02).sum(
-            0
-        )
+        wrong = (marked[:, None] < shifted + 0.02).sum(axis=0)
+        wrong += (refused[:, None] > shifted - 0.02).sum(axis=0)
         cut = shifted[np.argmin(wrong + ((shifted - cut) / 0.15) ** 2)]
         return self.model_copy(update={"cut": float(cut)})
 

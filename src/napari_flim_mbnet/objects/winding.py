@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
+from napari_flim_mbnet.objects.distances import nearest_labels
+from napari_flim_mbnet.objects.filters import gaussian
 from napari_flim_mbnet.objects.splitting import split
 
 
 def _bands(mask: np.ndarray, neck: float) -> tuple[np.ndarray, np.ndarray]:
     """The mask's regions between necks, and its depth."""
-    depth = ndimage.gaussian_filter(ndimage.distance_transform_edt(mask), 1)
+    depth = gaussian(nearest_labels(~mask, np.inf)[0], 1, 4)
     return split(mask, depth, neck), depth
 
 
@@ -38,6 +40,6 @@ def join_pieces(labels: np.ndarray, objects: np.ndarray, salient: np.ndarray) ->
     bands, _ = _bands(own | (salient & (labels == 0)), neck=0.5)
     owners = np.zeros(bands.max() + 1, labels.dtype)
     for label, box in enumerate(ndimage.find_objects(labels), 1):
-        if label in objects:
+        if label in objects and box:
             owners[np.bincount(bands[box][labels[box] == label]).argmax()] = label
     labels[bands > 0] = owners[bands[bands > 0]]

@@ -78,6 +78,11 @@ class FlimSettings(Settings):
                 raise ValueError(f"{name} belongs to the mean decoder. Choose the preset paper")
         return self
 
+    @property
+    def margin(self) -> int:
+        """How many pixels a kernel reaches from its middle."""
+        return self.kernel_size // 2 * self.dilation
+
     def stride(self, block: int) -> int:
         """The pooling stride of a block, counted from 0."""
         return self.strides[min(block, len(self.strides) - 1)]

@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.settings.batch import BatchSettings
+from napari_flim_mbnet.threads import alone
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -74,7 +75,7 @@ class Pool:
         self, task: Task, shared: Any, items: Sequence[Any], threads: int, deliver: Deliver
     ) -> Iterator[None]:
         def work(index: int) -> None:
-            result = task(shared, items[index])
+            result = _alone(task, shared, items[index])
             deliver((index, lambda: result))
 
         # Dask takes independent tasks in the order of their keys.
@@ -115,7 +116,7 @@ class Cluster(Pool):
         client, address = self._client, self._client.scheduler.address
         # As the result of a task, unlike scattered data, it outlives the worker that holds it.
         held = client.submit(pickle.loads, pickle.dumps(shared))
-        futures = [client.submit(task, held, item, pure=False) for item in items]
+        futures = [client.submit(_alone, task, held, item, pure=False) for item in items]
         for index, future in enumerate(futures):
             future.add_done_callback(lambda own, i=index: deliver((i, partial(result, own))))
         try:
@@ -123,6 +124,11 @@ class Cluster(Pool):
         finally:
             with suppress(TimeoutError, CancelledError, OSError):
                 wait(futures, _PATIENCE)
+
+
+def _alone(task: Task, shared: Any, item: Any) -> Any:
+    with alone():
+        return task(shared, item)
 
 
 def _next(results: SimpleQueue, pulse: Callable[[], None]) -> Any:

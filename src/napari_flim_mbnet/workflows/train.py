@@ -1,18 +1,21 @@
 """Learn a model from what the user has: images with markers."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.flim.learning import learn_flim
 from napari_flim_mbnet.flim.memory import Memory
-from napari_flim_mbnet.flim.model import FlimModel
+from napari_flim_mbnet.flim.model import FeaturePoint, FlimModel
 from napari_flim_mbnet.flim.patches import Marker
 from napari_flim_mbnet.image import Image, as_image
 from napari_flim_mbnet.io.folders import Images, find_images, find_partners
 from napari_flim_mbnet.io.markers import MARKER_SUFFIXES, read_markers
+from napari_flim_mbnet.lazy import Array
 from napari_flim_mbnet.markers import BACKGROUND, Markers
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.flim import FlimSettings
@@ -21,6 +24,13 @@ from napari_flim_mbnet.workflows.intake import describe, view, zoom_to
 from napari_flim_mbnet.workflows.pins import pins_of
 
 _MOST_CLASSES = 32
+
+
+class _Plane(NamedTuple):
+    place: tuple[int, int, int]  # the number of its (image, markers) pair, its t and its z
+    name: Hashable  # in the memory
+    image: Image
+    markers: Markers
 
 
 def learn(
@@ -45,29 +55,15 @@ def learn(
             f"{where}: there are {len(class_names)} classes, but the paper's decoder knows only "
             "object and background. Use the default preset, or one class."
         )
-    frames = {
-        (index, t): image.frame(t)
-        for index, (image, markers) in enumerate(pairs)
-        for t, _ in markers.by_plane(image)
-    }
-    seen = {key: slabs(frame, grain(frame)) for key, frame in frames.items()}
-    planes = [
-        (seen[index, t].plane(z), own)
-        for index, (image, markers) in enumerate(pairs)
-        for (t, z), own in markers.by_plane(image).items()
-    ]
-    names = [
-        (memory.name(image), *place)
-        for image, markers in marked
-        if len(markers)
-        for place in markers.by_plane(as_image(image))
-    ]
-    _check_channels([image for image, _ in planes])
-    known = describe([image for image, _ in planes])
-    pixels, groups = [], []
-    for index, (image, markers) in enumerate(planes):
-        zoom = zoom_to(known.pixel_size, image)
-        pixels.append(memory.recall((names[index], zoom), view(image, zoom).__array__))
+    planes = list(_marked_planes(marked, memory))
+    _check_channels([plane.image for plane in planes])
+    names = tuple(plane.name for plane in planes)
+    known = memory.recall(names, lambda: describe([plane.image for plane in planes]))
+    zooms = [zoom_to(known.pixel_size, plane.image) for plane in planes]
+    pixels: list[tuple[Array, Hashable]] = []
+    groups = []
+    for index, ((_, name, image, markers), zoom) in enumerate(zip(planes, zooms, strict=True)):
+        pixels.append((view(image, zoom), (name, zoom)))
         points = ((markers.points + 0.5) * zoom).astype(int)
         order = np.argsort(markers.ids, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(markers.ids[order])) + 1):
@@ -75,14 +71,39 @@ def learn(
     # The order in which markers were made or listed must not change the model.
     groups.sort(key=lambda marker: (marker.image, marker.label, *marker.pixels[0]))
     try:
-        model = learn_flim(pixels, groups, class_names, settings, progress)
+        model = learn_flim(pixels, groups, class_names, settings, memory, progress)
     except InputError as error:
         raise InputError(f"{where}: {error}") from error
     if settings.decoder != "mean":
         classes = {label: number for label, (_, number) in numbers.items()}
         pins = [pin for image, markers in pairs for pin in pins_of(image, markers, classes)]
         known = known.model_copy(update={"pins": tuple(pins)})
-    return model.model_copy(update={"trained_on": known})
+    origins = [
+        _located(point, planes[point.image], zooms[point.image]) for point in model.feature_points
+    ]
+    return model.model_copy(update={"trained_on": known, "feature_points": tuple(origins)})
+
+
+def _marked_planes(
+    marked: Sequence[tuple[Image | np.ndarray, Markers]], memory: Memory
+) -> Iterator[_Plane]:
+    for index, (given, markers) in enumerate(marked):
+        if not len(markers):
+            continue
+        image, name = as_image(given), memory.name(given)
+        for (t, z), own in markers.by_plane(image).items():
+            frame = image.frame(t)
+            seen = slabs(frame, memory.recall((name, t, "grain"), partial(grain, frame)))
+            yield _Plane((index, t, z), (name, t, z), seen.plane(z), own)
+
+
+def _located(point: FeaturePoint, plane: _Plane, zoom: tuple[float, float]) -> FeaturePoint:
+    """From what the model saw of a plane to the image that it was given."""
+    place = np.minimum(
+        (np.array([point.row, point.column]) + 0.5) / zoom, np.subtract(plane.image.shape, 1)
+    )
+    (row, column), (image, t, z) = place.astype(int).tolist(), plane.place
+    return FeaturePoint(image, t, z, row, column, point.label)
 
 
 def _number_classes(labels: set[str], where: str) -> dict[str, tuple[str, int]]:

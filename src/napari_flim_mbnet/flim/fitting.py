@@ -1,0 +1,131 @@
+"""Fit the learned decoder to samples of the feature pyramid."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numba
+import numpy as np
+from scipy.optimize import minimize
+
+from napari_flim_mbnet.flim.learned_decoder import LearnedDecoder
+from napari_flim_mbnet.flim.maps import Maps
+from napari_flim_mbnet.settings.flim import FlimSettings
+
+_LINEAR_SHARE = 0.5
+_HIDDEN = 12
+_DECAY, _LINEAR_DECAY = 0.007, 0.01
+_STEPS = 40
+
+
+def sample(pyramid: Sequence[Maps], points: np.ndarray, settings: FlimSettings) -> np.ndarray:
+    """(features, N): the pyramid at (N, 2) working pixels, bilinearly."""
+    position, found = np.array(points, float, order="C"), []
+    for index, level in enumerate(pyramid):
+        found.append(np.empty((level.rows.shape[1], len(points)), np.float32))
+        _sample(level.rows, level.width, position, found[-1])
+        position = (position + 0.5) / settings.stride(index) - 0.5
+    return np.concatenate(found)
+
+
+@numba.njit(cache=True, nogil=True)
+def _sample(rows: np.ndarray, width: int, points: np.ndarray, out: np.ndarray) -> None:
+    for n in range(len(points)):
+        y, x = max(points[n, 0], 0.0), max(points[n, 1], 0.0)
+        top, left = int(y), int(x)
+        below, right, v, u = (
+            min(top + 1, len(rows) - 1),
+            min(left + 1, width - 1),
+            y - top,
+            x - left,
+        )
+        for c in range(len(out)):
+            upper = rows[top, c, left] * (1 - u) + rows[top, c, right] * u
+            out[c, n] = (
+                upper * (1 - v) + (rows[below, c, left] * (1 - u) + rows[below, c, right] * u) * v
+            )
+
+
+def plain_features(pyramid: Sequence[Maps], channels: int) -> np.ndarray:
+    """The numbers of `sample`'s features that are the image's colours, in the two finest blocks."""
+    ends = np.cumsum([len(level.planes) for level in pyramid])
+    return (ends[:2, None] + np.arange(-channels, -1)).ravel()
+
+
+def fit_decoder(
+    samples: np.ndarray, labels: np.ndarray, weights: np.ndarray, plain: np.ndarray, seed: int
+) -> LearnedDecoder:
+    """Fit to (features, N) samples, whose labels run from 0.
+
+    The result blends a network on all features with a linear model on the `plain` ones, which
+    cannot fit the texture of a few images and so steadies it.
+    """
+    mean, deviation = samples.mean(axis=1), samples.std(axis=1) + np.float32(0.02)
+    scaled = (samples - mean[:, None]) / deviation[:, None]
+    weights, random = (weights / weights.sum()).astype(np.float32), np.random.default_rng(seed)
+    outputs = labels.max() + 1 if labels.max() > 1 else 1  # two labels share one logit
+    sizes = list(pairwise((len(scaled), _HIDDEN, outputs)))
+    start = [random.uniform(-1, 1, (b, a + 1)) * np.sqrt(6 / (a + b)) for a, b in sizes]
+    first, second = _descend(start, scaled, labels, weights, _DECAY)
+    linear, columns = np.zeros((outputs, len(scaled) + 1)), np.append(plain, -1)
+    (linear[:, columns],) = _descend(
+        [linear[:, columns]], scaled[plain], labels, weights, _LINEAR_DECAY
+    )
+    # The linear part is hidden units too: each logit is ReLU(x) - ReLU(-x).
+    hidden, passing = np.vstack([first, linear, -linear]), _LINEAR_SHARE * np.eye(outputs)
+    second = (1 - _LINEAR_SHARE) * second
+    output = np.hstack([second[:, :-1], passing, -passing, second[:, -1:]])
+    if outputs == 1:
+        output = np.vstack([0 * output, output])
+    unscaled = hidden[:, :-1] / deviation
+    return LearnedDecoder(
+        hidden_weights=unscaled.astype(np.float32),
+        hidden_biases=(hidden[:, -1] - unscaled @ mean).astype(np.float32),
+        output_weights=output[:, :-1].astype(np.float32),
+        output_biases=output[:, -1].astype(np.float32),
+    )
+
+
+def _descend(
+    start: list[np.ndarray],
+    samples: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    decay: float,
+) -> list[np.ndarray]:
+    """Lower the weighted cross-entropy of dense layers with ReLU between them, by L-BFGS.
+
+    Each layer is (outputs, inputs + 1), with the biases last.
+    """
+    ends = list(pairwise(np.cumsum([0, *(layer.size for layer in start)]).tolist()))
+    decays = np.concatenate(
+        [np.pad(np.full(w[:, 1:].shape, decay), [(0, 0), (0, 1)]).ravel() for w in start]
+    )
+    inputs = [np.ones((layer.shape[1], len(labels)), np.float32) for layer in start]
+    inputs[0][:-1] = samples
+    outputs, classes = len(start[-1]), max(len(start[-1]), 2)
+    wanted = (labels == np.arange(classes)[:, None]) * weights
+    logits = np.zeros((classes, len(labels)), np.float32)
+
+    def unpack(values: np.ndarray) -> list[np.ndarray]:
+        return [values[a:b].reshape(w.shape) for (a, b), w in zip(ends, start, strict=True)]
+
+    def loss_and_slope(values: np.ndarray) -> tuple[float, np.ndarray]:
+        layers, slopes = unpack(values.astype(np.float32)), decays * values
+        loss = slopes @ values / 2
+        for index, layer in enumerate(layers[:-1]):
+            np.maximum(layer @ inputs[index], 0, out=inputs[index + 1][:-1])
+        np.matmul(layers[-1], inputs[-1], out=logits[-outputs:])
+        lowered = logits - logits.max(axis=0)
+        odds = np.exp(lowered)
+        totals = odds.sum(axis=0)
+        loss += float(weights @ np.log(totals) - np.vdot(wanted, lowered))
+        error = (odds * (weights / totals) - wanted)[-outputs:]
+        for index, slope in reversed(list(enumerate(unpack(slopes)))):
+            slope += error @ inputs[index].T
+            if index:
+                error = np.dot(layers[index][:, :-1].T, error) * (inputs[index][:-1] > 0)
+        return loss, slopes
+
+    values = np.concatenate([layer.ravel() for layer in start])
+    options = {"maxiter": _STEPS, "gtol": 1e-4}
+    return unpack(minimize(loss_and_slope, values, method="L-BFGS-B", jac=True, options=options).x)
