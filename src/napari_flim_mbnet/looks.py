@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from napari_flim_mbnet.lazy import Array
 
 _SIDE, _PIXELS = 384, 24_000  # of each of up to four windows, and of the lines in all
-_LAGS = 2 ** np.arange(7)
+_LAGS = 2 ** np.arange(2, 7)  # finer detail tells of the focus, not of what is there
 _BIN = 8
 
 
@@ -35,7 +36,7 @@ class _Traits(NamedTuple):
     """Log2 of the distance over which the brightness changes."""
 
 
-_TOLERANCE = np.array(_Traits(0.3, 0.27, 0.27, 0.3, 0.25, 0.08, 1.0, 0.6, 0.55))
+_TOLERANCE = np.array(_Traits(0.3, 0.27, 0.27, 0.3, 0.25, 0.08, 1.0, 0.6, 0.4))
 """Set on the training images of seven sets, by `benchmarks/looks.py --split train`."""
 _ALL_TOGETHER = 1.4  # the length of all gaps, in tolerances, that counts as much as one whole gap
 _QUIET = -5.0  # less noise than this is as good as none
@@ -53,7 +54,7 @@ def look(planes: Array) -> tuple[float, ...]:
     span = highest.max() - lowest
     if not span:
         return ()
-    tops = (lines == highest).mean(axis=(1, 2))
+    tops = np.array([np.count_nonzero(own) / own.size for own in lines == highest])
     lines -= lowest
     lines /= span
     grey = lines.mean(axis=0)
@@ -71,7 +72,7 @@ def look(planes: Array) -> tuple[float, ...]:
         ground,
         *_colours(binned),
         tops[tops < 1].max(initial=0) * (1.2 - ground),
-        np.log2(max(_grain(grey, 1) / (high - low), 2**_QUIET)),
+        np.log2(max(_grain(grey, 1, 0.25) / (high - low), 2**_QUIET)),
         _blur(grey),
         _size(grey),
     )
@@ -89,11 +90,13 @@ def _lines(planes: Array) -> np.ndarray:
     windows = [planes[:, y : y + side, x : x + side] for y in starts[0] for x in starts[1]]
     step = max(2 * len(windows) * side**2 // _PIXELS, 1)
     turns = [own for window in windows for own in (window, window.swapaxes(1, 2))]
-    return np.concatenate([own[:, step // 2 :: step] for own in turns], axis=1, dtype=np.float32)
+    return np.concatenate([own[:, step // 2 :: step] for own in turns], axis=1).astype(
+        np.float32, "C"
+    )
 
 
 def _ranks(values: np.ndarray, *shares: float) -> np.ndarray:
-    """Quantiles. On so few values, sorting is several times faster than `np.quantile`."""
+    """Quantiles, without the overhead that `np.quantile` has on so few values."""
     return np.sort(values, axis=None)[(np.array(shares) * values.size).astype(int)]
 
 
@@ -102,9 +105,14 @@ def _bend(lines: np.ndarray, lag: int) -> np.ndarray:
     return lines[:, : -2 * lag] + lines[:, 2 * lag :] - 2 * lines[:, lag:-lag]
 
 
-def _grain(grey: np.ndarray, lag: int) -> float:
-    """The deviation of the noise, were it normal and unrelated at this distance."""
-    return _ranks(np.abs(_bend(grey, lag)), 0.75)[0] / (1.15 * 6**0.5)
+def _power(values: np.ndarray) -> float:
+    return float(np.vdot(values, values)) / values.size
+
+
+def _grain(grey: np.ndarray, lag: int, share: float) -> float:
+    """The deviation of normal noise that would give the calmest `share` of the lines' bends."""
+    some = _bend(grey, lag)[:, ::9]  # an odd step, so as not to fall in with JPEG's blocks
+    return _ranks(np.abs(some), share)[0] / (ndtri(0.5 + share / 2) * 6**0.5)
 
 
 def _is_empty(lines: np.ndarray, grey: np.ndarray, coarse: np.ndarray) -> bool:
@@ -113,8 +121,8 @@ def _is_empty(lines: np.ndarray, grey: np.ndarray, coarse: np.ndarray) -> bool:
     Cameras blend neighbouring pixels' noise. Compression leaves of it only blotches, a few grey
     values deep.
     """
-    steps = np.diff(np.unique(lines[0, :, ::_BIN]))
-    floor = max(5 * _grain(grey, 3), 8 * steps.min(initial=1))
+    steps = np.diff(np.unique(lines[0, ::2, ::_BIN]))
+    floor = max(5 * _grain(grey, 3, 0.75), 8 * steps.min(initial=1))
     return _ranks(np.abs(_bend(coarse, 2)), 0.99)[0] <= floor
 
 
@@ -130,14 +138,14 @@ def _colours(binned: np.ndarray) -> tuple[float, float, float, float]:
 
 def _blur(grey: np.ndarray) -> float:
     # Noise adds the same at every lag. Where it drowns the fine detail, the image counts as sharp.
-    finest, fine, wide = (np.mean(_bend(grey, lag) ** 2) for lag in (1, 2, 8))
+    finest, fine, wide = (_power(_bend(grey, lag)) for lag in (1, 2, 8))
     detail = max(fine - finest, 0) + 0.1 * finest + 1e-9
     return np.log2(max((wide - finest) / detail, 1)) / 2
 
 
 def _size(grey: np.ndarray) -> float:
     lags = _LAGS[: _LAGS.searchsorted(grey.shape[1])]
-    changes = [np.mean((grey[:, lag:] - grey[:, :-lag]) ** 2) for lag in lags]
+    changes = [_power(grey[:, lag:] - grey[:, :-lag]) for lag in lags]
     gains = np.diff(np.maximum.accumulate(changes)) + 1e-9
     return np.average(np.arange(len(gains)), weights=gains)
 
@@ -150,8 +158,9 @@ def difference(looks: Sequence[Sequence[float]], other: Sequence[float]) -> str:
         return ""
     # A few images show only a part of what is usual.
     gaps = (np.array(other) - known)[:, :-2] / (_TOLERANCE * (1 + 1 / len(known)))
-    harmless = [_Traits._fields.index(name) for name in ("clipped", "noise")]
-    gaps[:, harmless] = gaps[:, harmless].clip(0)
+    # Less of a fault is no fault.
+    faults = [_Traits._fields.index(name) for name in ("clipped", "noise", "blur")]
+    gaps[:, faults] = gaps[:, faults].clip(0)
     distances = np.maximum(np.abs(gaps).max(axis=1), np.linalg.norm(gaps, axis=1) / _ALL_TOGETHER)
     if distances.min() <= 1:
         return ""
@@ -178,6 +187,5 @@ def _words(gap: _Traits) -> list[str]:
         "out of focus or more magnified": gap.blur > 1,
         "finer detail, as at a lower magnification": gap.size < -1,
         "coarser detail, as at a higher magnification": gap.size > 1,
-        "much sharper": gap.blur < -1,
     }
     return [words for words in found if found[words]] + [w for w in details if details[w]][:1]
