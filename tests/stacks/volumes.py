@@ -53,7 +53,8 @@ def nuclei(seed=0, count=12, shape=(30, 96, 96), radius=9, step=2, apart=2.3, fl
     usual = radius / np.array([flat, 1, 1])
     extent = np.multiply(shape, [step, 1, 1])
     centres = []
-    for centre in rng.uniform(np.minimum(usual, extent / 2), extent - usual, (100 * count, 3)):
+    margin = np.minimum(usual, extent / 2)
+    for centre in rng.uniform(margin, extent - margin, (100 * count, 3)):
         if len(centres) < count and all(
             np.linalg.norm((centre - other) / usual) > apart for other in centres
         ):

@@ -14,7 +14,7 @@ from napari_flim_mbnet.lazy import LazyArray, as_slice, bands
 from napari_flim_mbnet.scaling import shrink
 
 _BAND, _MOST_BANDS, _BLOCK = 64, 4, 4  # rows that the thickness is taken from, in pixel blocks
-_SAMPLED = 2**26  # voxels
+_SAMPLED = 2**25  # values
 _HAZE = 9  # blocks; what is wider than this is background
 _BLUR = 1 / 12  # of the thickness: the deviation of the average over planes
 _LEAST_BLUR = 0.4  # planes
@@ -43,7 +43,8 @@ def grain(frame: Image) -> Grain:
     depth, (height, width) = frame.length("Z"), frame.shape
     if depth < 4:
         return Grain()
-    span = max(_SAMPLED // (depth * _BAND * _MOST_BANDS), _BAND)
+    channels = len(frame.chosen) or frame.channel_count
+    span = max(_SAMPLED // (depth * channels * _BAND * _MOST_BANDS), _BAND)
     columns = slice(max(width - span, 0) // 2, (width + span) // 2)
     samples = []
     for top in bands(height, _BAND, _MOST_BANDS):

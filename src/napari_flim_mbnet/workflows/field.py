@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -57,6 +57,14 @@ class Recipe:
         return {} if self.diameter is None else {"diameter": self.diameter}
 
 
+class Surveys(NamedTuple):
+    """All that a window needs to know of the whole field."""
+
+    grain: Grain
+    planes: dict[int, Any]
+    """The model's statistics of each whole plane that it is run on."""
+
+
 class Field:
     def __init__(
         self, recipe: Recipe, image: Image, t: int = 0, corrections: Corrections | None = None
@@ -86,7 +94,7 @@ class Field:
 
     @cached_property
     def _grain(self) -> Grain:
-        return grain(self._frame)
+        return self.surveys.grain if "surveys" in vars(self) else grain(self._frame)
 
     @cached_property
     def _slabs(self) -> Image:
@@ -100,14 +108,14 @@ class Field:
         return view(self._slabs.plane(z), self._zoom, self.recipe.model.channels)
 
     @cached_property
-    def surveys(self) -> dict[int, Any]:
-        """The model's statistics of each whole plane that it is run on."""
+    def surveys(self) -> Surveys:
+        """Another process may set them, so that they are taken once for all tiles."""
         return self._survey(silent)
 
-    def _survey(self, progress: Progress) -> dict[int, Any]:
+    def _survey(self, progress: Progress) -> Surveys:
         model, depth = self.recipe.model, self.image.length("Z")
         if depth == 1:
-            return {0: model.survey(self._view(0), **self.recipe.options)}
+            return Surveys(Grain(), {0: model.survey(self._view(0), **self.recipe.options)})
         found = {}
         for z in self._build.planes(depth):
             progress(z, depth, f"Measuring plane {z + 1}")
@@ -115,7 +123,7 @@ class Field:
             planes = planes[:] if planes.size <= _TILE_VOXELS else planes
             found[z] = model.survey(planes, **self.recipe.options)
         steady = steadied(list(found.values()), self._build.thickness / self._build.stride)
-        return dict(zip(found, steady, strict=True))
+        return Surveys(self._grain, dict(zip(found, steady, strict=True)))
 
     def unlike(self) -> str:
         """How the image differs from all that the model learned from, or an empty string."""
@@ -177,7 +185,7 @@ class Field:
         )
         tile = None
         if window != self.whole or self.image.length("Z") > 1:
-            tile = Tile((rows.start, columns.start), planes.shape[1:], self.surveys[z])
+            tile = Tile((rows.start, columns.start), planes.shape[1:], self.surveys.planes[z])
         pixels = planes[:, as_slice(rows), as_slice(columns)]
         try:
             found = model.segment(pixels, tile=tile, **self.recipe.options)

@@ -1,5 +1,6 @@
 """Apply a model of any kind to one image."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -56,7 +57,7 @@ def segment(
 
     for done, (field, window) in enumerate(jobs):
         progress(done, len(jobs), "Counting")
-        add(piece := work_tile(field, window, with_saliency=True))
+        add(piece := work_tile(field, window, True, partial(_within, progress, done, len(jobs))))
         rows, columns = map(as_slice, window)
         four_axes(saliency, image.grid_axes)[field.t, :, rows, columns] = piece.saliency
         doubts.append(piece.doubt)
@@ -68,6 +69,11 @@ def segment(
     return renumbered(
         Segmentation(labels, kinds, np.concatenate(scores), names, saliency, 1, doubt)
     )
+
+
+def _within(progress: Progress, done: int, total: int, _: int, __: int, message: str) -> None:
+    """A tile's planes leave the bar where it is, but they are chances to cancel."""
+    progress(done, total, message)
 
 
 def block_saliencies(model: Model, image: Image | np.ndarray) -> list[np.ndarray]:

@@ -19,6 +19,7 @@ from napari_flim_mbnet.mbnet.model import MbnetModel
 from napari_flim_mbnet.objects.runs import four_axes
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
+from napari_flim_mbnet.workflows.depth import grain, slabs
 from napari_flim_mbnet.workflows.intake import describe, view, with_channels_of, zoom_to
 from napari_flim_mbnet.workflows.kinds import as_mbnet
 from napari_flim_mbnet.workflows.segment import segment
@@ -67,8 +68,9 @@ def _masked_planes(image: Image, mask: np.ndarray) -> list[tuple[Image, np.ndarr
         )
     masks = four_axes(mask, image.grid_axes)
     places = list(np.ndindex(masks.shape[:2]))
-    some = (places[index] for index in bands(len(places), 1, _MOST_TAUGHT))
-    return [(image.frame(t).plane(z), masks[t, z]) for t, z in some]
+    some = [places[index] for index in bands(len(places), 1, _MOST_TAUGHT)]
+    frames = {t: slabs(image.frame(t), grain(image.frame(t))) for t in dict(some)}
+    return [(frames[t].plane(z), masks[t, z]) for t, z in some]
 
 
 def label_with(
