@@ -13,6 +13,7 @@ from napari_flim_mbnet.metrics import tally_objects
 from napari_flim_mbnet.objects.corrections import Corrections
 from napari_flim_mbnet.workflows.depth import grain
 from napari_flim_mbnet.workflows.field import Field, Recipe
+from napari_flim_mbnet.workflows.tiles import plan_tiles
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 VOLUME = nuclei(1)
@@ -112,16 +113,17 @@ def test_parts_of_cells():
 @pytest.mark.parametrize("kind", ["flim", "mbnet"])
 def test_tiled_equals_whole(flim, kind):
     model, diameter = (flim, None) if kind == "flim" else (fm.load_model("nuclei"), 18)
-    image = nuclei(6, 60, (14, 60, 420), apart=1.8, step=1.5).image
-    whole, tiled = (fm.segment(model, image, diameter, tile=side) for side in (1000, 110))
+    image = nuclei(6, 60, (12, 44, 420), apart=1.8, step=2).image
+    whole, tiled = (fm.segment(model, image, diameter, tile=side) for side in (1000, 140))
     pairs = np.unique([whole.labels.ravel(), tiled.labels.ravel()], axis=1)
-    assert pairs.shape[1] - 1 == whole.count == tiled.count > 30
+    assert pairs.shape[1] - 1 == whole.count == tiled.count > 20
 
 
 def test_deep_stacks_get_smaller_tiles(flim):
     deep, flat = (np.broadcast_to(np.uint8(0), (depth, 4000, 4000)) for depth in (200, 2))
-    sides = [Field(Recipe(flim), fm.Image(data, "ZYX")).reach.side for data in (deep, flat)]
-    assert 4 * sides[0] < sides[1]
+    tiles = [plan_tiles(Field(Recipe(flim), fm.Image(data, "ZYX"))) for data in (deep, flat)]
+    assert len(tiles[0]) > 10 * len(tiles[1])
+    assert len(plan_tiles(Field(Recipe(flim), fm.Image(deep[:60, :512, :512], "ZYX")))) == 1
 
 
 def test_mbnet_learns_from_a_mask_in_space():

@@ -30,7 +30,8 @@ Window = tuple[range, range]
 """Rows and columns."""
 
 _TILE_VOXELS = 2**23
-_STACK_CONTEXT = 12  # pixels
+_SURVEYED_WHOLE = 2**23  # values of a plane that is read at once, and not band by band
+_STACK_CONTEXT = 12  # pixels around a section that its contrast and its saddles depend on
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,10 @@ class Field:
         _, context, size, side = np.ceil(np.divide(self._own_reach, min(self._zoom))).astype(int)
         side, depth = min(side, 2 * self._own_reach.side), self.image.length("Z")
         if depth > 1:
-            # A section's contrast and its saddles depend on its surroundings.
             context, side = context + _STACK_CONTEXT, min(side, np.sqrt(_TILE_VOXELS / depth))
+            # Tiles would save nothing where one, with its margins, is as large as the field.
+            if np.prod(self.image.shape) <= (side + 2 * (context + size)) ** 2:
+                side = max(side, *self.image.shape)
         return Reach(1, int(context) + 2, int(size), int(side))
 
     @cached_property
@@ -120,7 +123,7 @@ class Field:
         for z in self._build.planes(depth):
             progress(z, depth, f"Measuring plane {z + 1}")
             planes = self._view(z)
-            planes = planes[:] if planes.size <= _TILE_VOXELS else planes
+            planes = planes[:] if planes.size <= _SURVEYED_WHOLE else planes
             found[z] = model.survey(planes, **self.recipe.options)
         steady = steadied(list(found.values()), self._build.thickness / self._build.stride)
         return Surveys(self._grain, dict(zip(found, steady, strict=True)))
