@@ -164,7 +164,7 @@ def difference(looks: Sequence[Sequence[float]], other: Sequence[float]) -> str:
     distances = np.maximum(np.abs(gaps).max(axis=1), np.linalg.norm(gaps, axis=1) / _ALL_TOGETHER)
     if distances.min() <= 1:
         return ""
-    return ", ".join(_words(_Traits(*gaps[distances.argmin()]))) or "another kind of specimen"
+    return ", ".join(_words(_Traits(*gaps[distances.argmin()]))) or "overall appearance"
 
 
 def _is_bare(known: np.ndarray, median: float, contrast: float) -> bool:

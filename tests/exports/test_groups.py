@@ -56,6 +56,11 @@ def test_images_that_share_a_stem_are_grouped_by_it():
     assert list(group_of(paths, "folder")["folder"]) == ["B01", "B02"]
 
 
+def test_a_scene_may_name_the_well():
+    names = "plate_s1_B4", "day2/plate.czi_s2_C11"
+    assert list(group_of(dict.fromkeys(names, Path("plate.czi")), "well")["well"]) == ["B04", "C11"]
+
+
 @pytest.mark.parametrize(
     ("by", "words"),
     [

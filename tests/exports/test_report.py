@@ -92,7 +92,8 @@ def test_methods_give_the_real_settings(report):
     for fact in (
         "counted in 2 images", checksum(model), "steps = 5000", "set to 80 pixels",
         "frame were left out", "Only objects with area_px2>=50", "mean_GFP_raw>300 were called",
-        "In 1 image, objects were corrected", "Another 1 image could not", "Extreme-Lightweight",
+        "In 1 image, objects were corrected", "1 image more could not", "Extreme-Lightweight",
+        "ready model blood, trained on the images of [2]", "Depto et al.",
     ):  # fmt: skip
         assert fact in text
     assert "FLIM" not in text
@@ -140,7 +141,7 @@ def test_ten_thousand_images_give_a_small_page(report):
 def test_a_time_lapse_is_not_summed_over_time(report):
     counts = pd.DataFrame({"image": "a", "t": range(3), "count": [10, 20, 60]})
     page = report(counts)
-    assert words(page, "summary") == "Mean per frame ± SD 30 ± 26.5 Median 20 Range 10 to 60"
+    assert words(page, "summary") == "Per frame, mean ± SD 30 ± 26.5 Median 20 Range 10 to 60"
     assert 'polyline points="0,83.33 50,66.67 100,0"' in page
 
 
@@ -162,6 +163,13 @@ def test_outlines_lie_on_the_objects(axes):
     assert set(SCENE.truth[lines]) == set(range(1, 13))
     assert abs(np.corrcoef(picture.ravel(), SCENE.truth.ravel() > 0)[0, 1]) > 0.9
     assert shown.part == {"ZYX": "z = 1", "TZCYX": "t = 1, z = 1"}.get(axes, "")
+
+
+def test_of_many_channels_the_chosen_one_is_shown():
+    pixels = np.zeros((*SCENE.truth.shape, 45), np.uint16)
+    pixels[..., 40] = SCENE.pixels
+    picture = decoded(overlay(Image(pixels, "YXS").choose([41]), Image(SCENE.truth)).picture)
+    assert picture[SCENE.truth > 0].mean() > 5 * picture[SCENE.truth == 0].mean()
 
 
 class Slide(LazyArray):

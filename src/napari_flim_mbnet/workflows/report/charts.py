@@ -39,13 +39,13 @@ def histogram(counts: np.ndarray) -> dict:
     bins = Axis.over(counts.min(), counts.max() + 1, most)
     heights = np.bincount((counts - bins.low) // bins.step)
     y, width, single = Axis.over(0, heights.max(), 4), 100 / len(heights), bins.step == 1
-    bars, ticks = [], {}
+    bars = []
     for index, height in enumerate(heights):
         first = bins.low + index * bins.step
         span = f"{first:,}" if single else f"{first:,} to {first + bins.step - 1:,}"
         bars.append((index * width, y.at(height), f"{span}: {height:,} image(s)"))
-        if index % -(-len(heights) // 7) == 0:
-            ticks[first] = (index + single / 2) * width
+    places = range(0, len(heights) + (not single), -(-len(heights) // 6))
+    ticks = {bins.low + index * bins.step: (index + single / 2) * width for index in places}
     return {"bars": bars, "width": width, "x": ticks, "y": y.ticks}
 
 

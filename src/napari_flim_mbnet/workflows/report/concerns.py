@@ -10,7 +10,7 @@ from napari_flim_mbnet.workflows.report.tables import number
 
 _FEWEST = 6  # images among which one can stand out
 _FAR = 3.5  # robust standard deviations
-_DOUBTFUL = 0.5
+_DOUBTFUL = 0.7  # that of an object whose odds are about three to one
 _EXAMPLES = 6
 
 
@@ -19,18 +19,13 @@ def concerns(images: pd.DataFrame) -> dict[str, list[str]]:
     # The root of a Poisson count has the deviation 1/2, so chance alone flags no rare object.
     away = _standing(np.sqrt(images["count"] + 3 / 8), images["group"], least=0.5)
     doubtful = _standing(images["doubt"], np.zeros(len(images)), least=0.05) > _FAR
-    doubtful |= images["doubt"] > _DOUBTFUL
+    # Some models doubt something in every crowded field, and a list of all images would not help.
+    doubtful |= images["doubt"] >= max(_DOUBTFUL, images["doubt"].quantile(0.8))
     outlying, unlike = away.abs() > _FAR, images["unlike"] != ""
-    flagged = images.assign(
-        away=away,
-        doubtful=doubtful,
-        usual=images.groupby("group")["count"].transform("median"),
-        urgency=8 * unlike
-        + 4 * outlying
-        + 2 * doubtful
-        + images["doubt"]
-        + np.tanh(away.abs() / 99),
-    )[unlike | outlying | doubtful].sort_values("urgency", ascending=False, kind="stable")
+    usual = images.groupby("group")["count"].transform("median")
+    rows = images.assign(away=away, usual=usual, doubtful=doubtful)
+    rows = rows.assign(differs=unlike, excess=away.abs() * outlying)[unlike | outlying | doubtful]
+    flagged = rows.sort_values(["differs", "excess", "doubt"], ascending=False)
     return {name: _reasons(row) for name, row in flagged.to_dict("index").items()}
 
 
@@ -46,7 +41,7 @@ def _reasons(row: dict) -> list[str]:
     reasons = []
     if row["unlike"]:
         reasons.append(f"Unlike the training images: {row['unlike']}.")
-    if abs(row["away"]) > _FAR:
+    if row["excess"]:
         reasons.append(
             f"Its count, {number(row['count'])}, is far {'above' if row['away'] > 0 else 'below'} "
             f"the median of {'its group' if row['group'] else 'the batch'}, {number(row['usual'])}."
@@ -58,18 +53,16 @@ def _reasons(row: dict) -> list[str]:
 
 def examples(images: pd.DataFrame, reasons: dict[str, list[str]]) -> dict[str, str]:
     """A few images to show, each with why. A typical one is always among them."""
-    if not len(images):
-        return {}
-    ranked = images.sort_values("count", kind="stable").index
-    found = ranked[images.loc[ranked, "count"] > 0]
-    typical = found if len(found) else ranked
-    chosen = {name: " ".join(reasons[name]) for name in list(reasons)[: _EXAMPLES - 2]}
-    if len(images) > _EXAMPLES:
-        chosen.setdefault(typical[len(typical) // 2], "A typical count.")
-        chosen.setdefault(ranked[-1], "The highest count.")
-        chosen.setdefault(ranked[0], "The lowest count.")
-        if images["doubt"].max() > 0:
-            chosen.setdefault(images["doubt"].idxmax(), "Where the model is least sure.")
+    chosen = dict.fromkeys(list(reasons)[: _EXAMPLES - 2], "")
+    if len(images) <= _EXAMPLES:
+        chosen |= dict.fromkeys(images.index, "")
     else:
-        chosen = {name: " ".join(reasons.get(name, ())) for name in (*reasons, *images.index)}
-    return dict(list(chosen.items())[:_EXAMPLES])
+        ranked = images["count"].sort_values(kind="stable")
+        found = ranked[ranked > 0] if ranked.any() else ranked
+        chosen.setdefault(found.index[len(found) // 2], "A typical count.")
+        chosen.setdefault(ranked.index[-1], "The highest count.")
+        chosen.setdefault(ranked.index[0], "The lowest count.")
+        if images["doubt"].any():
+            chosen.setdefault(images["doubt"].idxmax(), "Where the model is least sure.")
+    some = list(chosen)[:_EXAMPLES]
+    return {name: " ".join(reasons.get(name, [chosen[name]])) for name in some}

@@ -5,7 +5,8 @@ from importlib.metadata import version
 from typing import NamedTuple
 
 from napari_flim_mbnet.io.images import ImageFile
-from napari_flim_mbnet.io.models import Model, checksum
+from napari_flim_mbnet.io.models import Model, checksum, load_model
+from napari_flim_mbnet.mbnet.ready import READY_MODELS
 from napari_flim_mbnet.settings.base import Settings
 from napari_flim_mbnet.settings.counting import CountSettings
 from napari_flim_mbnet.workflows.field import Recipe
@@ -17,6 +18,10 @@ _PAPERS = {
     "Microbiological and Cell Analysis: Detection, Quantification, and Segmentation.",
     "classifier": "Enhanced object detection of Enterobius vermicularis eggs using cumulative "
     "transfer learning algorithm.",
+}
+_TRAINING_SETS = {
+    "nuclei": "Caicedo et al. Cytometry A 95:952 (2019). Image set BBBC039.",
+    "blood": "Depto et al. Tissue and Cell 73:101653 (2021). Image set BBBC041Seg.",
 }
 _EDGES = {
     "half": "Objects on the bottom or right edge, or in a stack's last plane, were left out.",
@@ -52,6 +57,13 @@ def methods(
         f"Objects were counted in {_images(len(counted))} with napari-flim-mbnet "
         f"{version('napari-flim-mbnet')}. They were found by {names['Model']}."
     ]
+    references = [_PAPERS[kind] for kind in kinds]
+    for name, reference in _TRAINING_SETS.items() if model.kind == "mbnet" else ():
+        if checksum(load_model(READY_MODELS[name])) == sums["Model"]:
+            references.append(reference)
+            text.append(
+                f"It is the ready model {name}, trained on the images of [{len(references)}]."
+            )
     reading = next((file.settings for file in files.values()), None)
     if reading and reading.channels:
         text.append(f"The model saw only channel {_listed(reading.channels)}.")
@@ -67,7 +79,7 @@ def methods(
     if edited := sum(name in counted for name in corrected):
         text.append(f"In {_images(edited)}, objects were corrected or regions drawn by hand.")
     if failed := len(files) - len(counted):
-        text.append(f"Another {_images(failed)} could not be counted.")
+        text.append(f"{_images(failed)} more could not be counted.")
     if grouping:
         text.append(
             f"Counts were grouped by {_listed(grouping)}; means and sample standard deviations "
@@ -78,7 +90,7 @@ def methods(
     settings["Counting"] = counting.model_dump() | recipe.options
     if reading:
         settings["Reading"] = reading.model_dump()
-    return Methods(" ".join(text), [_PAPERS[kind] for kind in kinds], settings)
+    return Methods(" ".join(text), references, settings)
 
 
 def _name(model: Model, reference: int) -> str:

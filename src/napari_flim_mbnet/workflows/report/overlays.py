@@ -1,6 +1,7 @@
 """Small pictures of an image and its outlines, from a bounded read."""
 
 from base64 import b64encode
+from dataclasses import replace
 from io import BytesIO
 from typing import Any, NamedTuple
 
@@ -28,7 +29,7 @@ class Overlay(NamedTuple):
 
 
 def overlay(image: Image, labels: Image) -> Overlay:
-    """Of a stack or time-lapse, the fullest of a few planes."""
+    """Of a stack or time-lapse, the fullest of a few planes. The chosen channels come first."""
     window, parts = (slice(0, image.shape[0]), slice(0, image.shape[1])), []
     if np.prod(image.shape) > _MOST_WHOLE:
         window = _detail(labels)
@@ -43,8 +44,10 @@ def overlay(image: Image, labels: Image) -> Overlay:
     }
     t, z = max(planes, key=lambda place: np.count_nonzero(planes[place]))
     parts += [f"{a.lower()} = {at}" for a, at in (("T", t), ("Z", z)) if a in image.axes]
-    colours = "S" in image.axes
-    pixels = _display(image.frame(t).plane(z).window(rows, columns).planes(every=True), colours)
+    colours = "S" in image.axes and image.channel_count == 3
+    order = dict.fromkeys((*image.chosen, *range(image.channel_count)))
+    shown = replace(image, chosen=() if colours else tuple(order)[: len(_TINTS)])
+    pixels = _display(shown.frame(t).plane(z).window(rows, columns).planes(), colours)
 
     lines = PIL.Image.fromarray(_edges(planes[t, z]).view(np.uint8))
     lines.putpalette((0, 0, 0, *(_ON_DARK if pixels[::8, ::8].mean() < 90 else _ON_BRIGHT)))
@@ -57,7 +60,7 @@ def overlay(image: Image, labels: Image) -> Overlay:
 
 
 def _inner(size: int) -> list[int]:
-    """Up to three places, clear of the ends of a long axis, where stacks are mostly empty."""
+    """Up to three places, clear of the ends, where stacks are mostly empty."""
     return list(dict.fromkeys(size * quarter // 4 for quarter in (2, 1, 3)))
 
 
@@ -77,13 +80,13 @@ def _detail(labels: Image) -> tuple[slice, slice]:
 
 def _display(planes: np.ndarray, colours: bool) -> np.ndarray:
     """Grey or RGB bytes. Colours keep their balance, and other channels are each stretched."""
-    if colours and planes.dtype == np.uint8 and len(planes) == 3:
+    if colours and planes.dtype == np.uint8:
         return np.dstack(list(planes))
-    planes = planes[: len(_TINTS)].astype(np.float32)
+    planes = planes.astype(np.float32)
     step = 1 + max(planes.shape[1:]) // 200
     axes = None if colours else (1, 2)
     low, high = np.quantile(planes[:, ::step, ::step], [0.001, 0.999], axes, keepdims=True)
-    low = np.minimum(low, 0) if colours and len(planes) == 3 else low
+    low = np.minimum(low, 0) if colours else low
     planes -= low
     planes *= (255 / np.where(high > low, high - low, 1)).astype(np.float32)
     if len(planes) > 1 and not colours:
@@ -99,7 +102,7 @@ def _edges(labels: np.ndarray) -> np.ndarray:
         changes = own[1:] != own[:-1]
         lines[1:] |= changes
         lines[:-1] |= changes
-    return edges if max(labels.shape) > _SIDE * 0.75 else edges & (labels > 0)
+    return edges if max(labels.shape) > _SIDE / 2 else edges & (labels > 0)
 
 
 def _address(picture: PIL.Image.Image, kind: str, **options: Any) -> str:

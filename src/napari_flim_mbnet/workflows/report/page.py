@@ -14,6 +14,7 @@ from napari_flim_mbnet.io.images import ImageFile, read_image
 from napari_flim_mbnet.settings.counting import CountSettings
 from napari_flim_mbnet.workflows.field import Recipe
 from napari_flim_mbnet.workflows.groups import UNMATCHED, pool, summarise
+from napari_flim_mbnet.workflows.intake import with_channels_of
 from napari_flim_mbnet.workflows.report import charts
 from napari_flim_mbnet.workflows.report.concerns import concerns, examples
 from napari_flim_mbnet.workflows.report.methods import methods
@@ -45,7 +46,7 @@ def write_report(
     counting: CountSettings,
     corrected: Collection[str] = (),
 ) -> None:
-    """Write the page. It names no folder, so that it can be passed on.
+    """Write the page. It holds no absolute path, so that it can be passed on.
 
     `labels` gives an image's label file. `checks` has the columns `image`, `doubt` and `unlike`.
     `groups` is what `group_of` gave. `corrected` images have hand corrections or drawn regions.
@@ -64,7 +65,8 @@ def write_report(
     shown = examples(images, reasons)
     for name in shown:
         try:
-            pictures[name] = overlay(files[name].read(), read_image(labels(name)))
+            image = with_channels_of(recipe.model, files[name].read())
+            pictures[name] = overlay(image, read_image(labels(name)))
         except InputError as error:  # the counts are sound even if a file has since gone
             pictures[name] = safe(name, str(error))
 
@@ -84,7 +86,7 @@ def write_report(
         compared=any(recipe.model.trained_on.looks),
         shown=shown,
         pictures=pictures,
-        histogram=charts.histogram(images["count"].to_numpy()) if len(images) > 1 else None,
+        histogram=charts.histogram(images["count"].to_numpy()) if len(images) > 4 else None,
         course=charts.course(counts) if timed else None,
         strips=charts.strips(images) if keys and len(images) else None,
         unmatched=images["group"].str.startswith(UNMATCHED).sum(),
@@ -107,7 +109,7 @@ def _summary(counts: pd.DataFrame) -> dict[str, str]:
         for name in counts.filter(regex="^count_"):
             figures[f"Class {name.removeprefix('count_')}"] = number(counts[name].sum())
     if len(each) > 1:
-        figures[f"Mean per {'frame' if 't' in counts else 'image'} ± SD"] = (
+        figures["Per frame, mean ± SD" if "t" in counts else "Mean ± SD"] = (
             f"{number(each.mean())} ± {number(each.std())}"
         )
         figures["Median"] = number(each.median())
