@@ -112,9 +112,14 @@ class ClassifierModel(Trained):
         is_object = 1 - probabilities[:, 0] >= self.settings.min_score
         return (1 + probabilities[:, 1:].argmax(axis=1)) * is_object
 
-    def verify(self, planes: np.ndarray, found: Segmentation) -> Segmentation:
-        """Drop the artifacts among another model's objects, and give the rest class and score."""
-        probabilities = self.classify(planes, boxes_of(found.labels))
+    def verify(
+        self, planes: np.ndarray, found: Segmentation, boxes: np.ndarray | None = None
+    ) -> Segmentation:
+        """Drop the artifacts among another model's objects, and give the rest class and score.
+
+        `boxes` says where the objects lie, if the planes have another pixel size than the labels.
+        """
+        probabilities = self.classify(planes, boxes_of(found.labels) if boxes is None else boxes)
         labels = self.decide(probabilities)
         keep = labels > 0
         return replace(
