@@ -53,7 +53,7 @@ class ImageFile:
         image = Image(
             found.data,
             axes,
-            self._name,
+            self.name,
             given.channel_names or found.channel_names,
             (given.pixel_size[0], given.pixel_size[-1]) if given.pixel_size else found.pixel_size,
             given.z_step or found.z_step,
@@ -81,7 +81,8 @@ class ImageFile:
         return digest.hexdigest()[:32]
 
     @property
-    def _name(self) -> str:
+    def name(self) -> str:
+        """For messages."""
         return f"{self.path}, scene {self.scene + 1}" if self.scene else str(self.path)
 
     def _contents(self, what: str) -> Contents:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_flim_mbnet import looks
+from napari_flim_mbnet.classifier.boxes import boxes_of
 from napari_flim_mbnet.classifier.model import ClassifierModel
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image
@@ -21,7 +22,7 @@ from napari_flim_mbnet.objects.stacking import Build, stack
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.tiling import Reach, Tile
 from napari_flim_mbnet.workflows.depth import Grain, grain, slabs, steadied
-from napari_flim_mbnet.workflows.intake import view, with_channels_of, zoom_to
+from napari_flim_mbnet.workflows.intake import boxed_view, view, with_channels_of, zoom_to
 from napari_flim_mbnet.workflows.kinds import as_classifier, as_mbnet
 from napari_flim_mbnet.workflows.pins import pins_in
 from napari_flim_mbnet.workflows.solids import build_of, verify_stack
@@ -218,5 +219,5 @@ class Field:
         self, checker: ClassifierModel, z: int, window: Window, found: Segmentation
     ) -> Segmentation:
         image = with_channels_of(checker, self.image).frame(self.t).plane(z)
-        planes = view(image, channels=checker.channels)[:, *map(as_slice, window)]
-        return checker.verify(planes, found)
+        planes, boxes = boxed_view(checker, image, boxes_of(found.labels), window)
+        return checker.verify(planes, found, boxes)

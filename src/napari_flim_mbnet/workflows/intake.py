@@ -44,6 +44,8 @@ def with_channels_of(model: Model, image: Image) -> Image:
         if named and all(name.casefold() in folded for name in names):
             image = image.choose(names)
         elif len(folded) == len(known.channel_labels):
+            if named:
+                _refuse_other_stains(image, known)
             image = replace(image, chosen=known.channels)
     if image.chosen == tuple(range(len(folded))):
         image = replace(image, chosen=())
@@ -61,6 +63,18 @@ def with_channels_of(model: Model, image: Image) -> Image:
         + (f" ({', '.join(names)})" if names else "")
         + ". Choose the channels, or use a model that learned from images like this one."
     )
+
+
+def _refuse_other_stains(image: Image, known: TrainedOn) -> None:
+    """Names from another microscope say nothing, but one that the model knows elsewhere does."""
+    then = [label.casefold() for label in known.channel_labels]
+    for index in known.channels:
+        label = image.channel_labels[index]
+        if label.casefold() in then and label.casefold() != then[index]:
+            raise InputError(
+                f"{image.name} has the channel {label} where the model learned from "
+                f"{known.channel_labels[index]}. Choose the channels, or use another model."
+            )
 
 
 def zoom_to(pixel_size: tuple[float, float] | None, image: Image) -> tuple[float, float]:
@@ -81,6 +95,18 @@ def view(plane: Image, zoom: tuple[float, float] = (1, 1), channels: int | None 
     """The still unread (C, h, w) planes for a model."""
     planes = Planes(plane, channels)
     return planes if zoom == (1, 1) else Resampled(planes, zoom)
+
+
+def boxed_view(
+    model: Model, plane: Image, boxes: np.ndarray, window: tuple[range, range]
+) -> tuple[np.ndarray, np.ndarray]:
+    """A window of a plane, and (N, 4) boxes within that window, at the model's pixel size."""
+    zoom = zoom_to(model.trained_on.pixel_size, plane)
+    starts, stops = np.array([(part.start, part.stop) for part in window]).T * zoom
+    corner = starts.astype(int)
+    rows, columns = map(slice, corner, np.ceil(stops).astype(int))
+    moved = boxes * np.tile(zoom, 2) + np.tile(starts - corner, 2)
+    return view(plane, zoom, model.channels)[:, rows, columns], moved
 
 
 def planes_for(model: Model, image: Image) -> np.ndarray:

@@ -1,8 +1,9 @@
 """Examples for a classifier: from fields with a box table, a folder per class, or arrays."""
 
-import glob
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,15 @@ from napari_flim_mbnet.classifier.examples import Labelled
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image, as_image
 from napari_flim_mbnet.io.boxes import read_boxes
-from napari_flim_mbnet.io.folders import find_images, stem
+from napari_flim_mbnet.io.folders import files_below, find_images, is_hidden, name_images, stem
+from napari_flim_mbnet.io.models import Model
+from napari_flim_mbnet.lazy import bands
 from napari_flim_mbnet.settings.images import ImageSettings
+from napari_flim_mbnet.trained import TrainedOn
+from napari_flim_mbnet.workflows.intake import describe, view, with_channels_of, zoom_to
 
 _CROP_NAME = re.compile(r"(.*\d.*)[_-]\d+")  # a field's name, which has a digit, and a number
+_MOST_DESCRIBED = 16
 
 
 def label_boxes(
@@ -58,7 +64,7 @@ def read_labelled(
         on_note(note)
     return [
         Labelled(
-            str(paths[name].path),
+            paths[name].name,
             paths[name].read,
             tuple(rows["class"]),
             rows[CORNERS].to_numpy(),
@@ -67,9 +73,41 @@ def read_labelled(
     ]
 
 
+def at_one_pixel_size(
+    labelled: Sequence[Labelled], start: Model | None = None
+) -> tuple[list[Labelled], TrainedOn]:
+    """The examples as a classifier should see them, and what it should remember of their images.
+
+    A further round takes the channels and the pixel size of `start`.
+    """
+    if start:
+        labelled = [replace(own, open=partial(_open_for, start, own)) for own in labelled]
+    known = start.trained_on if start else TrainedOn()
+    for index in bands(len(labelled), 1, _MOST_DESCRIBED):  # one at a time, to bound the memory
+        known = describe([labelled[index].open()], known)
+    if known.pixel_size is None:
+        return list(labelled), known
+    return [_rescaled(own, known.pixel_size) for own in labelled], known
+
+
+def _open_for(model: Model, labelled: Labelled) -> Image:
+    return with_channels_of(model, labelled.open())
+
+
+def _rescaled(labelled: Labelled, pixel_size: tuple[float, float]) -> Labelled:
+    zoom = zoom_to(pixel_size, labelled.open())
+    if zoom == (1, 1):
+        return labelled
+    return replace(
+        labelled,
+        open=lambda: Image(view(labelled.open(), zoom), "CYX", labelled.name),
+        boxes=None if labelled.boxes is None else labelled.boxes * np.tile(zoom, 2),
+    )
+
+
 def _read_class_folders(root: Path, settings: ImageSettings | None) -> list[Labelled]:
     entries = sorted(root.iterdir()) if root.is_dir() else []
-    folders = [p for p in entries if p.is_dir() and not p.name.startswith((".", "__"))]
+    folders = [p for p in entries if p.is_dir() and not (is_hidden(p) or p.name.startswith("__"))]
     if not folders:
         raise InputError(
             f"{root} has no sub-folders. Give a folder with one sub-folder of pictures for each "
@@ -77,8 +115,12 @@ def _read_class_folders(root: Path, settings: ImageSettings | None) -> list[Labe
         )
     labelled = []
     for folder in folders:
-        for file in find_images(Path(glob.escape(str(folder)), "**", "*"), settings).values():
+        if not (paths := files_below(folder)):
+            raise InputError(
+                f"{folder} holds no image. Give each class some, or remove the folder."
+            )
+        for file in name_images(paths, settings).values():
             crop = _CROP_NAME.fullmatch(stem(file.path))
             field = crop[1] if crop else ""
-            labelled.append(Labelled(str(file.path), file.read, (folder.name,), None, field))
+            labelled.append(Labelled(file.name, file.read, (folder.name,), None, field))
     return labelled

@@ -12,6 +12,7 @@ from napari_flim_mbnet.io.models import Model, load_model
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
 from napari_flim_mbnet.workflows.kinds import as_classifier
+from napari_flim_mbnet.workflows.labelled import at_one_pixel_size
 
 
 def train_classifier(
@@ -27,7 +28,9 @@ def train_classifier(
     """
     first = as_classifier(start, "takes another round") if start else None
     settings = settings or (first.settings if first else ClassifierSettings())
-    return deque(train_rounds(labelled, settings, first, progress), maxlen=1).pop()
+    labelled, known = at_one_pixel_size(labelled, first)
+    model = deque(train_rounds(labelled, settings, first, progress), maxlen=1).pop()
+    return model.model_copy(update={"trained_on": known})
 
 
 def load_classifier(path: str | Path) -> ClassifierModel:
