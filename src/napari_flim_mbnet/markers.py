@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from unicodedata import normalize
 
 import numpy as np
 from skimage import measure
@@ -39,9 +40,11 @@ class Markers:
         """Clicks at (row, column) positions, each with a class name or "background"."""
         array = np.asarray(points, float) if len(points) else np.empty((0, 2))
         fits = array.ndim == 2 and len(array) == len(labels) and array.shape[1] >= 2
-        if not fits or not (np.abs(array) < 2**31).all():
+        if not fits:
             raise InputError(f"{name}: each click needs a row, a column and a label. Add them.")
-        names = [str(label).strip() for label in labels]
+        if not (np.abs(array) < 2**31).all():
+            raise InputError(f"{name}: a click lies at no position of any image. Remove it.")
+        names = [normalize("NFC", str(label)).strip() for label in labels]
         if "" in names:
             raise InputError(
                 f"{name}: click {names.index('') + 1} has no label. "

@@ -45,6 +45,8 @@ def test_points_as_people_save_them(tmp_path, text):
         ("a.csv", CLEAN.replace("7.0", "seven"), "line 3"),
         ("a.csv", CLEAN.replace("cell", ""), "no label"),
         ("a.csv", CLEAN.replace(".", ","), "more cells"),
+        ("a.csv", 'axis-0,axis-1,label\n"1,030",5,cell', "line 2.*fraction or thousands"),
+        ("a.csv", "axis-0;axis-1;label\n1.030;5;cell", "line 2.*fraction or thousands"),
         ("a-seeds.txt", "2 9 9\n1 1 -1 0\n", "announces 2"),
         ("a-seeds.txt", "1 9 9\n9 1 -1 0\n", "seeds file"),
         ("a-seeds.txt", "1 9 9\n-1 1 -1 0\n", "negative"),
@@ -56,6 +58,26 @@ def test_bad_marker_files_are_named(tmp_path, name, text, cause):
     (tmp_path / name).write_text(text)
     with pytest.raises(fm.InputError, match=f"{name}.*{cause}"):
         fm.read_markers(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("row", "point"),
+    [
+        ('"1,030.2",5,cell', [1030, 5]),
+        ("1.030,2;5;cell", [1030, 5]),
+        ("1\xa0030;5;cell", [1030, 5]),
+        ("1,030;5;cell", [1, 5]),
+        ("1.030;5.25;cell", [1, 5]),
+    ],
+)
+def test_thousands_and_decimals(tmp_path, row, point):
+    header = "axis-0;axis-1;label" if ";" in row else "axis-0,axis-1,label"
+    (tmp_path / "a.csv").write_text(f"{header}\n{row}", "utf-8")
+    assert fm.read_markers(tmp_path / "a.csv").points.tolist() == [point]
+
+
+def test_an_accent_is_one_class_however_it_is_coded():
+    assert set(fm.Markers.from_points([[0, 0]] * 2, ["\xe9", "e\u0301"]).labels) == {"\xe9"}
 
 
 def test_seeds_and_label_images_agree(tmp_path):

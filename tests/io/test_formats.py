@@ -102,6 +102,16 @@ def test_truncated_pictures_are_refused(tmp_path, suffix):
         fm.read_image(path)
 
 
+@pytest.mark.parametrize(
+    ("mode", "options"),
+    [("L", {}), ("CMYK", {}), ("RGB", {"progressive": True}), ("RGB", {"keep_rgb": True})],
+)
+def test_jpegs_decode_as_in_pillow(tmp_path, mode, options):
+    PIL.Image.fromarray(RGB).convert(mode).save(tmp_path / "a.jpg", **options)
+    expected = PIL.Image.open(tmp_path / "a.jpg").convert("L" if mode == "L" else "RGB")
+    np.testing.assert_array_equal(fm.read_image(tmp_path / "a.jpg").data, expected)
+
+
 def test_a_palette_gives_colours_to_an_image_and_indices_to_labels(tmp_path):
     picture = PIL.Image.fromarray(RGB).quantize(16)
     for name in ("a.png", "a.bmp", "a.tif"):

@@ -48,6 +48,7 @@ def read_boxes(path: Path, names: Sequence[str]) -> tuple[pd.DataFrame, list[str
         )
     if len(flat := table.index[shortest == 0]):
         notes.append(f"{path}: {len(flat)} box(es) have no area, such as that in line {flat[0]}.")
+    table["class"] = table["class"].str.normalize("NFC")
     table["class"] = table.groupby(table["class"].str.casefold())["class"].transform("min")
     return table[shortest > 0], notes
 

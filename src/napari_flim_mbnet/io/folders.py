@@ -33,8 +33,8 @@ def stem(path: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> str:
 
 
 def folded(name: str) -> str:
-    """Equal for names that Windows or macOS take for one: letter case and accents' coding aside."""
-    return unicodedata.normalize("NFC", name).casefold()
+    """Equal for names that differ only in letter case, or in how accents and spaces are coded."""
+    return unicodedata.normalize("NFC", name).casefold().replace("\xa0", " ")
 
 
 def is_hidden(path: Path) -> bool:

@@ -59,7 +59,7 @@ def read_rois(path: Path, class_names: Sequence[str]) -> Markers:
         ]
         if not members or sum(member.file_size for member in members) > _MOST_BYTES:
             raise ValueError(f"it holds no ROIs, or over {_MOST_BYTES // 2**20} MiB of them")
-        clicks = []
+        clicks: list[_Click] = []
         for member in members:
             with archive.open(member) as file:
                 clicks += _clicks(path, file.read(member.file_size), Path(member.filename).stem)

@@ -8,12 +8,13 @@ from typing import Annotated
 import numpy as np
 import safetensors
 import safetensors.numpy
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, ValidationError
 
 from napari_flim_mbnet.classifier.model import ClassifierModel
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.flim.model import FlimModel
 from napari_flim_mbnet.io.atomic import replacing
+from napari_flim_mbnet.io.model_checks import check_model
 from napari_flim_mbnet.io.reading import reading
 from napari_flim_mbnet.mbnet.model import MbnetModel
 from napari_flim_mbnet.mbnet.ready import READY_MODELS
@@ -68,4 +69,10 @@ def load_model(path: str | Path) -> Model:
             )
         if header["checksum"] != _digest(header["model"], arrays):
             raise ValueError("it is damaged: its checksum does not match")
-        return _MODELS.validate_python(header["model"], context=arrays)
+        try:
+            model = _MODELS.validate_python(header["model"], context=arrays)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise ValueError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
+        check_model(model)
+        return model

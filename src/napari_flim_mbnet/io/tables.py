@@ -14,6 +14,7 @@ from napari_flim_mbnet.io.atomic import replacing
 from napari_flim_mbnet.io.reading import reading
 
 _FORMULA = r"^(?=[=+\-@\t\r'])"
+_GROUPING = "grouping"  # the mark that a spreadsheet with that separator puts between thousands
 
 
 def read_table(path: Path, required: Sequence[str]) -> pd.DataFrame:
@@ -31,7 +32,9 @@ def read_table(path: Path, required: Sequence[str]) -> pd.DataFrame:
                 header = [cell.lower() for cell in row]
                 if set(required) <= set(header):
                     body = {n: cells for n, cells in rows.items() if n > number and any(cells)}
-                    return _table(path, header, body)
+                    table = _table(path, header, body)
+                    table.attrs[_GROUPING] = "." if separator == ";" else ","
+                    return table
     raise InputError(
         f"{path} has no header with the columns {', '.join(required)}. Add or rename the columns."
     )
@@ -51,13 +54,35 @@ def _table(path: Path, header: list[str], body: dict[int, list[str]]) -> pd.Data
 
 def numbers(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
     """A column of `read_table` as floats, with a decimal point or comma."""
-    values = pd.to_numeric(table[column].str.replace(",", "."), errors="coerce").astype(float)
+    _refuse_ambiguous(table, column, path)
+    # Before a decimal mark of the other kind, and for a space, grouping is beyond doubt.
+    grouping = (
+        r"(?<=\d)(?:,(?=\d{3}(?:,\d{3})*\.)|\.(?=\d{3}(?:\.\d{3})*,)|[ \xa0\u202f'](?=\d{3}\b))"
+    )
+    plain = [re.sub(grouping, "", cell).replace(",", ".") for cell in table[column]]
+    values = pd.to_numeric(pd.Series(plain, table.index, str), errors="coerce").astype(float)
     for line in values.index[~np.isfinite(values)]:
         raise InputError(
             f"{path}, line {line}: {column} is {table[column][line]!r}, "
             "but a number is expected. Mend or delete that row."
         )
     return values.to_numpy()
+
+
+def _refuse_ambiguous(table: pd.DataFrame, column: str, path: Path) -> None:
+    """1,030 may be a thousand and thirty, unless the table shows that the mark is a decimal one."""
+    mark = re.escape(table.attrs.get(_GROUPING, ","))
+    grouped = re.compile(rf"[1-9]\d{{0,2}}{mark}\d{{3}}")
+    doubtful = [line for line, cell in table[column].items() if grouped.fullmatch(cell)]
+    if not doubtful:
+        return
+    cells = (cell for cell in table.to_numpy().ravel() if not grouped.fullmatch(cell))
+    decimal = any(re.fullmatch(rf"-?\d*{mark}\d+", cell) for cell in cells)
+    if not decimal:
+        raise InputError(
+            f"{path}, line {doubtful[0]}: {column} is {table[column][doubtful[0]]}, which could be "
+            "a fraction or thousands. Save the numbers with two decimals."
+        )
 
 
 def as_text(cell: str) -> str:

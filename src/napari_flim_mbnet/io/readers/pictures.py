@@ -16,6 +16,8 @@ _OPENERS: dict[bytes, Any] = {
     b"\xff\xd8": JpegImagePlugin.JpegImageFile,
     b"BM": BmpImagePlugin.BmpImageFile,
 }
+_END = b"\xff\xd9"
+_SPACES = {"L": "GRAYSCALE", "RGB": "RGB"}
 
 
 def scenes(path: Path) -> list[Scene]:
@@ -35,6 +37,9 @@ def read(path: Path, scene: int) -> Contents:
             return Contents(np.asarray(picture), "YX", palette=palette)
         if picture.format == "PNG":  # Pillow would cut 16-bit colour to 8 bits
             data = imagecodecs.png_decode(stored)
+        elif picture.format == "JPEG" and picture.mode in _SPACES and stored.endswith(_END):
+            # It is faster than Pillow, but would fill up a truncated file with grey.
+            data = imagecodecs.jpeg8_decode(stored, outcolorspace=_SPACES[picture.mode])
         else:
-            data = np.asarray(picture if picture.mode in ("L", "RGB") else picture.convert("RGB"))
+            data = np.asarray(picture if picture.mode in _SPACES else picture.convert("RGB"))
     return Contents(data, "YXS"[: data.ndim], lossy=picture.format == "JPEG")
