@@ -13,7 +13,6 @@ from napari_flim_mbnet.metrics import tally_objects
 from napari_flim_mbnet.objects.corrections import Corrections
 from napari_flim_mbnet.workflows.depth import grain
 from napari_flim_mbnet.workflows.field import Field, Recipe
-from napari_flim_mbnet.workflows.tiles import plan_tiles
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 VOLUME = nuclei(1)
@@ -120,10 +119,12 @@ def test_tiled_equals_whole(flim, kind):
 
 
 def test_deep_stacks_get_smaller_tiles(flim):
-    deep, flat = (np.broadcast_to(np.uint8(0), (depth, 4000, 4000)) for depth in (200, 2))
-    tiles = [plan_tiles(Field(Recipe(flim), fm.Image(data, "ZYX"))) for data in (deep, flat)]
-    assert len(tiles[0]) > 10 * len(tiles[1])
-    assert len(plan_tiles(Field(Recipe(flim), fm.Image(deep[:60, :512, :512], "ZYX")))) == 1
+    def side(*shape):
+        image = fm.Image(np.broadcast_to(np.uint8(0), shape), "ZYX")
+        return Field(Recipe(flim), image).reach.side
+
+    assert 4 * side(200, 4000, 4000) < side(2, 4000, 4000)
+    assert side(60, 4000, 4000) < 512 <= side(60, 512, 512)
 
 
 def test_mbnet_learns_from_a_mask_in_space():
