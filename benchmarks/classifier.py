@@ -37,11 +37,12 @@ from napari_flim_mbnet import (
     train_classifier,
 )
 from napari_flim_mbnet.classifier.boxes import boxes_of, iou, whole
+from napari_flim_mbnet.classifier.framing import Framing
 from napari_flim_mbnet.classifier.lessons import boxes_in
+from napari_flim_mbnet.classifier.pyramid import Pyramid
 from napari_flim_mbnet.classifier.rounds import train_rounds
 from napari_flim_mbnet.classifier.scores import score_boxes, score_classes
 from napari_flim_mbnet.classifier.validation import folds_of, predict
-from napari_flim_mbnet.classifier.windows import Framing, Pyramid
 from napari_flim_mbnet.io.boxes import box_table
 from napari_flim_mbnet.metrics import Tally, tally_objects
 from napari_flim_mbnet.settings.classifier import ARTIFACT
@@ -139,7 +140,7 @@ def resnet(train: Sequence[Labelled], tests: Sequence[Labelled]) -> pd.DataFrame
             boxes = Framing(context=1, square=False).windows(
                 boxes_in(image, planes.shape), planes.shape
             )
-            windows = (Pyramid(planes).cut(boxes, 128) - mean) / deviation
+            windows = (torch.from_numpy(Pyramid(planes).cut(boxes, 128)) - mean) / deviation
             yield from backbone(windows).pooler_output.flatten(1).numpy()
 
     since = time.process_time()

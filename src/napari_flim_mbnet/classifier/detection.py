@@ -8,10 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_flim_mbnet.classifier.boxes import around, centres, clip, extents, suppress
+from napari_flim_mbnet.classifier.boxes import around, centres, clip, extents, suppress, whole
+from napari_flim_mbnet.classifier.framing import Framing
 from napari_flim_mbnet.classifier.network import Network
+from napari_flim_mbnet.classifier.pyramid import Pyramid
 from napari_flim_mbnet.classifier.size_prior import SizePrior
-from napari_flim_mbnet.classifier.windows import Framing, Pyramid, network_input
+from napari_flim_mbnet.classifier.windows import network_input
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
 
@@ -81,7 +83,9 @@ class Detector:
         for start in range(0, len(boxes), chunk):
             progress(start, len(boxes), "Looking at the image")
             rows = slice(start, start + chunk)
-            answers[rows] = self.judge(pyramid.cut(windows[rows], side), carefully)
+            answers[rows] = self.judge(
+                torch.from_numpy(pyramid.cut(windows[rows], side)), carefully
+            )
         offsets, logs, tilts, centred, classes = np.split(answers, [2, 4, 5, 6], axis=1)
         spans = extents(windows)
         fitted = around(centres(windows) + offsets * spans / 2, spans * np.exp(logs.clip(-3, 1)))
@@ -90,13 +94,17 @@ class Detector:
         tilts = tilts[:, 0].clip(-_MOST_TILT, _MOST_TILT)
         return Finds(fitted, tilts, classes, centred[:, 0] * (1 - classes[:, 0]))
 
-    def starts(self, shape: tuple[int, ...]) -> np.ndarray:
-        """Square boxes of each size on a grid, so close that every object is near one."""
-        grids = []
+    def starts(self, shape: tuple[int, ...], within: np.ndarray | None = None) -> np.ndarray:
+        """Square boxes of each size on a grid, so close that every object is near one.
+
+        The grid is the whole image's. `within` is a box that their centres must lie in.
+        """
+        grids, ends = [], (whole(shape)[0] if within is None else within).reshape(2, 2)
         for size in self.sizes:
             step = max(_STRIDE * size * self.framing.context, 2)
             counts = np.ceil(np.divide(shape[-2:], step)).astype(int)
-            cells = np.indices(counts).reshape(2, -1).T
+            first, last = np.ceil(ends * counts / shape[-2:] - 0.5).astype(int)
+            cells = first + np.indices((last - first).clip(0)).reshape(2, -1).T
             grids.append(around((cells + 0.5) / counts * shape[-2:], size))
         return np.concatenate(grids)
 

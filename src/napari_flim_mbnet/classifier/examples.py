@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import torch
 from pydantic import model_validator
 from scipy import ndimage
 
 from napari_flim_mbnet.classifier.boxes import around, centres, extents
-from napari_flim_mbnet.classifier.network import SIDES
-from napari_flim_mbnet.classifier.windows import Framing, Pyramid
+from napari_flim_mbnet.classifier.framing import SIDES, Framing
+from napari_flim_mbnet.classifier.pyramid import Pyramid
 from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
 from napari_flim_mbnet.stored import Array, Stored
@@ -103,9 +102,9 @@ def cut_examples(
     for start in range(0, len(boxes), _CHUNK):
         cut = pyramid.cut(reaches[start : start + _CHUNK], side)
         if settings.standardise:  # level and contrast will not count, so use all eight bits
-            cut -= cut.amin(dim=(2, 3), keepdim=True)
-            cut /= cut.amax(dim=(1, 2, 3), keepdim=True).clamp(min=1e-4)
-        patches[start : start + _CHUNK] = (255 * cut.clamp(0, 1)).round().to(torch.uint8).numpy()
+            cut -= cut.min(axis=(2, 3), keepdims=True)
+            cut /= cut.max(axis=(1, 2, 3), keepdims=True).clip(1e-4)
+        patches[start : start + _CHUNK] = (255 * cut.clip(0, 1)).round()
     shares = extents(boxes) / extents(windows)
     tilts = [
         _tilt(patch, share) if label and not framing.pictures else 0

@@ -7,9 +7,10 @@ import numpy as np
 
 from napari_flim_mbnet.classifier.boxes import clip, extents, sizes, whole
 from napari_flim_mbnet.classifier.examples import Examples, Labelled, cut_examples, fingerprint
+from napari_flim_mbnet.classifier.framing import Framing
 from napari_flim_mbnet.classifier.mining import Ground
 from napari_flim_mbnet.classifier.model import ClassifierModel
-from napari_flim_mbnet.classifier.windows import Framing, Pyramid
+from napari_flim_mbnet.classifier.pyramid import Pyramid
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.progress import Progress
 from napari_flim_mbnet.settings.classifier import UNREVIEWED, ClassifierSettings

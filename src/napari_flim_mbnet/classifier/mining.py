@@ -9,7 +9,7 @@ from napari_flim_mbnet.classifier.augmentations import Rng
 from napari_flim_mbnet.classifier.boxes import around, centres, iou, sizes
 from napari_flim_mbnet.classifier.detection import Detector
 from napari_flim_mbnet.classifier.examples import Examples, Labelled, cut_examples, fingerprint
-from napari_flim_mbnet.classifier.windows import Pyramid
+from napari_flim_mbnet.classifier.pyramid import Pyramid
 from napari_flim_mbnet.progress import Progress
 
 _MOST_FIELDS = 24  # these four bound a pass, so that its time does not grow with the data

@@ -2,19 +2,18 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
 from napari_flim_mbnet import lazy
 from napari_flim_mbnet.classifier.boxes import boxes_of, whole
-from napari_flim_mbnet.classifier.detection import Detector
 from napari_flim_mbnet.classifier.ellipses import paint_ellipses
 from napari_flim_mbnet.classifier.examples import Examples, patch_side
-from napari_flim_mbnet.classifier.network import Network
+from napari_flim_mbnet.classifier.framing import SIDES, Framing
+from napari_flim_mbnet.classifier.pyramid import Pyramid, factors_for, peak_of
 from napari_flim_mbnet.classifier.size_prior import SizePrior
-from napari_flim_mbnet.classifier.windows import Framing, Pyramid
 from napari_flim_mbnet.objects.segmentation import Segmentation, keep_objects
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.classifier import ARTIFACT, ClassifierSettings
@@ -22,7 +21,12 @@ from napari_flim_mbnet.stored import Array, Stored
 from napari_flim_mbnet.tiling import Reach, Tile
 from napari_flim_mbnet.trained import Trained
 
+if TYPE_CHECKING:
+    from napari_flim_mbnet.classifier.detection import Detector
+    from napari_flim_mbnet.classifier.network import Network
+
 _TOLERANCE = 0.03  # a smaller fall in accuracy is within the scatter of training
+_TILE = (1024, 2560)  # the least and the most pixels a side
 
 
 class Round(Stored):
@@ -78,7 +82,7 @@ class ClassifierModel(Trained):
             raise ValueError("the remembered examples do not fit the network")
         if labels.min() < 0 or not 0 < labels.max() <= len(self.class_names):
             raise ValueError("the remembered examples do not fit the classes")
-        expected = Network(self.settings, self.channels, len(self.class_names)).weights()
+        expected = self._blank_network().weights()
         if {k: v.shape for k, v in expected.items()} != {
             k: v.shape for k, v in self.weights.items()
         }:
@@ -89,18 +93,33 @@ class ClassifierModel(Trained):
     def channels(self) -> int:
         return self.memory.patches.shape[1]
 
+    def _blank_network(self) -> "Network":
+        # Imported here, so that the other kinds of model run without torch.
+        from napari_flim_mbnet.classifier.network import Network
+
+        return Network(self.settings, self.channels, len(self.class_names))
+
     @cached_property
-    def detector(self) -> Detector:
-        network = Network(self.settings, self.channels, len(self.class_names))
+    def detector(self) -> "Detector":
+        from napari_flim_mbnet.classifier.detection import Detector
+
+        network = self._blank_network()
         network.load(self.weights)
         prior = SizePrior.of(self.memory, len(self.class_names))
         return Detector(network.eval(), self.framing, prior, self.settings)
 
     def classify(
-        self, planes: np.ndarray, boxes: np.ndarray, progress: Progress = silent
+        self, planes: lazy.Array, boxes: np.ndarray, progress: Progress = silent
     ) -> np.ndarray:
         """(N, 1 + K) probabilities of the artifact and each class, for boxes in raw planes."""
-        return self.detector.look(Pyramid(planes), boxes, True, progress).probabilities
+        if not len(boxes):
+            return np.empty((0, len(self.verdicts)))
+        if self.settings.standardise:  # so the rest of the image has no say, and stays unread
+            windows = self.framing.windows(boxes, planes.shape)
+            pyramid = Pyramid.around(planes, windows, SIDES[self.settings.network])
+        else:
+            pyramid = Pyramid(planes[:])
+        return self.detector.look(pyramid, boxes, True, progress).probabilities
 
     @property
     def verdicts(self) -> np.ndarray:
@@ -113,13 +132,13 @@ class ClassifierModel(Trained):
         return (1 + probabilities[:, 1:].argmax(axis=1)) * is_object
 
     def verify(
-        self, planes: np.ndarray, found: Segmentation, boxes: np.ndarray | None = None
+        self, planes: lazy.Array, found: Segmentation, corner: tuple[int, int] = (0, 0)
     ) -> Segmentation:
         """Drop the artifacts among another model's objects, and give the rest class and score.
 
-        `boxes` says where the objects lie, if the planes have another pixel size than the labels.
+        The objects may be those of a window of the planes, from its `corner`.
         """
-        probabilities = self.classify(planes, boxes_of(found.labels) if boxes is None else boxes)
+        probabilities = self.classify(planes, boxes_of(found.labels) + np.tile(corner, 2))
         labels = self.decide(probabilities)
         keep = labels > 0
         return replace(
@@ -131,26 +150,39 @@ class ClassifierModel(Trained):
         )
 
     def reach(self) -> Reach | None:
-        return None
+        """None for the paper's network, whose input is scaled by the whole image's peak."""
+        if not self.settings.standardise:
+            return None
+        prior, pictures = self.detector.prior, self.framing.pictures or (0, 0)
+        window = max(prior.largest * self.framing.context, 2 * pictures[1])
+        period = int(factors_for(np.array(window), SIDES[self.settings.network]))
+        side = int(np.clip(16 * window, *_TILE))
+        return Reach(period, int(1.25 * window) + 2 * period, int(0.6 * prior.high.max()), side)
 
-    def survey(self, planes: lazy.Array) -> None:
-        return None
+    def survey(self, planes: lazy.Array) -> float:
+        """What each tile of (C, H, W) planes needs to know of the whole."""
+        return peak_of(planes)
 
     def segment(
         self, planes: np.ndarray, progress: Progress = silent, *, tile: Tile | None = None
     ) -> Segmentation:
-        """Find the objects in raw (C, H, W) planes. Each is the ellipse that fits its box."""
-        shape = planes.shape[1:]
-        if self.framing.is_picture(shape):
+        """Find the objects in raw (C, H, W) planes, which may be a tile of a larger image.
+
+        Each is the ellipse that fits its box.
+        """
+        pyramid, shape = Pyramid(planes, tile), planes.shape[1:]
+        corner = tile.corner if tile else (0, 0)
+        if self.framing.is_picture(pyramid.shape):
             ones = np.ones(shape, np.float32)
             labels = paint_ellipses(whole(shape), np.zeros(1), shape)
             only = Segmentation(labels, np.zeros(1, int), np.ones(1), self.class_names, ones)
             result = self.verify(planes, only)
             return replace(result, coarse_saliency=_saliency(result.labels, result.scores))
-        finds = self.detector.search(Pyramid(planes), self.detector.starts(shape), progress)
+        starts = self.detector.starts(pyramid.shape, whole(shape)[0] + np.tile(corner, 2))
+        finds = self.detector.search(pyramid, starts, progress)
         doubt = float(np.max(4 * finds.scores * (1 - finds.scores), initial=0))
         finds = finds.at(finds.scores >= self.settings.min_score)
-        labels = paint_ellipses(finds.boxes, finds.tilts, shape)
+        labels = paint_ellipses(finds.boxes, finds.tilts, shape, corner)
         seen = np.bincount(labels.ravel(), minlength=len(finds.scores) + 1)[1:] > 0
         labels, finds = keep_objects(labels, seen), finds.at(seen)
         kinds = finds.probabilities[:, 1:]

@@ -8,10 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from napari_flim_mbnet.classifier.framing import SIDES
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
 
-SIDES = {"compact": 64, "paper": 128}
-"""Of each network's window, in pixels."""
 _FEATURES = {"compact": 128, "paper": 16}
 _PLACE = 6  # outputs before those of the classes: `centred`, and the five of `ellipse`
 

@@ -30,6 +30,11 @@ class SizePrior(NamedTuple):
         low, high = self.low.min() / 1.1, self.high.max() * 1.1
         return np.geomspace(low, high, 1 + int(np.ceil(np.log(high / low) / np.log(_RUNG))))
 
+    @property
+    def largest(self) -> float:
+        """Of the boxes that it allows."""
+        return float(self.high.max()) * _SLACK
+
     def allows(self, boxes: np.ndarray, classes: np.ndarray) -> np.ndarray:
         size = sizes(boxes)
         return (size > self.low[classes] / _SLACK) & (size < self.high[classes] * _SLACK)

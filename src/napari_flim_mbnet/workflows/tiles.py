@@ -13,7 +13,6 @@ from napari_flim_mbnet.workflows.field import Field, Window
 
 _SLACK = 1.25  # a field this much over the tile's side is still worked whole
 _MOST_WIDENINGS = 2
-_MOST_VOXELS = 2**23  # in a tile of a stack
 _MOST_UNTILED = 80_000_000  # pixels of a plane
 
 
@@ -42,9 +41,7 @@ def plan_tiles(field: Field, side: int | None = None) -> list[Window]:
                 "learn with the default settings, which work in tiles."
             )
         return [field.whole]
-    if side is None:
-        side = min(reach.side, int(np.sqrt(_MOST_VOXELS / image.length("Z"))))
-        side = max(side, 2 * (reach.context + reach.size))
+    side = side or max(reach.side, 2 * (reach.context + reach.size))
     spans = []
     for size in image.shape:
         count = 1 if size <= _SLACK * side else -(-size // side)
