@@ -131,14 +131,12 @@ class ClassifierModel(Trained):
         is_object = 1 - probabilities[:, 0] >= self.settings.min_score
         return (1 + probabilities[:, 1:].argmax(axis=1)) * is_object
 
-    def verify(
-        self, planes: lazy.Array, found: Segmentation, corner: tuple[int, int] = (0, 0)
-    ) -> Segmentation:
-        """Drop the artifacts among another model's objects, and give the rest class and score.
+    def verify(self, planes: np.ndarray, found: Segmentation) -> Segmentation:
+        """Drop the artifacts among another model's objects, and give the rest class and score."""
+        return self.sort(found, self.classify(planes, boxes_of(found.labels)))
 
-        The objects may be those of a window of the planes, from its `corner`.
-        """
-        probabilities = self.classify(planes, boxes_of(found.labels) + np.tile(corner, 2))
+    def sort(self, found: Segmentation, probabilities: np.ndarray) -> Segmentation:
+        """The same, by what `classify` said of each object."""
         labels = self.decide(probabilities)
         keep = labels > 0
         return replace(

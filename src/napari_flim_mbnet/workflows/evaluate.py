@@ -23,6 +23,9 @@ from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.classifier import ARTIFACT, UNREVIEWED
 from napari_flim_mbnet.workflows.masks import read_mask
 
+Frame = tuple[str, float | None]
+"""An image's name, and the time point if it is a time-lapse."""
+
 
 def score_masks(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> dict[str, float]:
     """All measures over (labels, true mask) pairs.
@@ -70,48 +73,67 @@ class Evaluation(NamedTuple):
 def evaluate(out: str | Path, truth: str | Path, progress: Progress = silent) -> Evaluation:
     """Score a run's folder against a folder of masks, or a CSV of boxes, counts or classes.
 
-    With `image,class`, an image's class is that of its surest object.
+    With `image,class`, an image's class is that of its surest object. Each time point of a
+    time-lapse is scored as an image, against a mask or against `image,t,count`.
     """
     folder, truth = ResultFolder(out), Path(truth)
     if not folder.counts.is_file():
         raise InputError(f"{out} holds no finished run. Give the folder that `run` wrote.")
     table = read_table(folder.counts, ["image", "count"])
-    found = dict(zip(table["image"], numbers(table, "count", folder.counts), strict=True))
+    counts = numbers(table, "count", folder.counts).astype(int).tolist()
+    found = dict(zip(_frames(table, folder.counts), counts, strict=True))
+    names = list(dict.fromkeys(table["image"]))
     if not found:
         raise InputError(f"{folder.counts} lists no image. See {folder.failures}, and run again.")
     if truth.suffix.lower() == ".csv":
-        scores, scored = _score_table(folder, {name: int(n) for name, n in found.items()}, truth)
-        return Evaluation(scores, sorted(set(found) - set(scored)))
-    masks = find_partners(list(found), truth, IMAGE_SUFFIXES, "mask")
+        scores, scored = _score_table(folder, found, truth)
+        return Evaluation(scores, sorted(set(names) - set(scored)))
+    masks = find_partners(names, truth, IMAGE_SUFFIXES, "mask")
 
     def pairs() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for done, (name, path) in enumerate(masks.items()):
             progress(done, len(masks), name)
             labels = read_labels(folder.labels(name))
-            yield labels, read_mask(path, labels.shape)
+            mask = read_mask(path, labels.shape)
+            yield from [(labels, mask)] if (name, None) in found else zip(labels, mask, strict=True)
 
-    return Evaluation(score_masks(pairs()), [name for name in found if name not in masks])
+    return Evaluation(score_masks(pairs()), [name for name in names if name not in masks])
+
+
+def _frames(table: pd.DataFrame, path: Path) -> list[Frame]:
+    timed = table[table["t"] != ""] if "t" in table else table.assign(t="").iloc[:0]
+    times = dict(zip(timed.index, numbers(timed, "t", path).tolist(), strict=True))
+    return [(image, times.get(line)) for line, image in table["image"].items()]
 
 
 def _score_table(
-    folder: ResultFolder, found: dict[str, int], path: Path
+    folder: ResultFolder, found: dict[Frame, int], path: Path
 ) -> tuple[dict[str, float], Iterable[str]]:
     """The scores, and the images that have a truth."""
-    table = read_table(path, ["image"])
+    table, names = read_table(path, ["image"]), list(dict.fromkeys(name for name, _ in found))
+    timed = [name for name, t in found if t is not None]
+    if timed and not {"t", "count"} <= set(table):
+        raise InputError(
+            f"{path} has no counts by time point, but {timed[0]} is a time-lapse. Give a table "
+            "with the columns image, t (from 0) and count, or a folder of masks."
+        )
     if "count" not in table and set(CORNERS) & set(table):
-        boxes = read_boxes(path, list(found))[0]
+        boxes = read_boxes(path, names)[0]
         boxes = boxes[~boxes["class"].str.casefold().isin([ARTIFACT, UNREVIEWED])]
-        true = boxes["image"].value_counts().reindex(list(found), fill_value=0)
+        true = boxes["image"].value_counts().reindex(names, fill_value=0)
         counts = score_counts(list(found.values()), list(true))  # an image without a box is empty
-        return score_boxes(_found_objects(folder, boxes["class"]), boxes) | counts, found
-    table = rows_of_images(table, list(found), path)
-    if table["image"].duplicated().any():
+        return score_boxes(_found_objects(folder, boxes["class"]), boxes) | counts, names
+    table = rows_of_images(table, names, path)
+    frames = [(n, None) if (n, None) in found else (n, t) for n, t in _frames(table, path)]
+    for name, _ in (frame for frame in frames if frame not in found):
+        raise InputError(f"{path} lists a time point that {name} does not have. Count t from 0.")
+    if len(set(frames)) < len(frames):
         raise InputError(f"{path} lists an image twice, but has no boxes. Keep one row for each.")
     if "count" in table:
         true = numbers(table, "count", path)
         if (true < 0).any() or (true % 1).any():
             raise InputError(f"{path} needs one whole count for each image. Mend its rows.")
-        return score_counts([found[n] for n in table["image"]], list(true)), table["image"]
+        return score_counts([found[frame] for frame in frames], list(true)), table["image"]
     if "class" not in table:
         raise InputError(f"{path} needs a column count or class, or boxes. Add one.")
     best = _found_objects(folder, table["class"]).sort_values("score").groupby("image").last()

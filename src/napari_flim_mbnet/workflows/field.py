@@ -1,6 +1,5 @@
 """One time point of an image under a model: the objects of any window are those of the whole."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -22,7 +21,7 @@ from napari_flim_mbnet.objects.stacking import Build, stack
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.tiling import Reach, Tile
 from napari_flim_mbnet.workflows.depth import Grain, grain, slabs, steadied
-from napari_flim_mbnet.workflows.intake import boxed_view, view, with_channels_of, zoom_to
+from napari_flim_mbnet.workflows.intake import view, with_channels_of, zoom_to
 from napari_flim_mbnet.workflows.kinds import as_classifier, as_mbnet
 from napari_flim_mbnet.workflows.pins import pins_in
 from napari_flim_mbnet.workflows.solids import build_of, verify_stack
@@ -85,7 +84,8 @@ class Field:
     @property
     def reach(self) -> Reach | None:
         """In the image's own pixels, or None if the model takes only whole images."""
-        if self._own_reach is None:
+        checker = self.recipe.classifier
+        if self._own_reach is None or (checker and checker.reach() is None):
             return None
         _, context, size, side = np.ceil(np.divide(self._own_reach, min(self._zoom))).astype(int)
         side, depth = min(side, 2 * self._own_reach.side), self.image.length("Z")
@@ -149,7 +149,8 @@ class Field:
         else:
             found = self._find_in_plane(0, window)
             if isinstance(checker, ClassifierModel):
-                found = self._verify(checker, 0, window, found)
+                boxes = boxes_of(found.labels)
+                found = checker.sort(found, self._classify(checker, window, 0, boxes))
         corner = (self.t, 0, window[0].start, window[1].start)
         return self.corrections.apply(found, self._frame.grid_axes, corner)
 
@@ -162,21 +163,19 @@ class Field:
             progress(z, depth, f"Counting plane {z + 1}")
             planes.append(self._find_in_plane(z, window))
 
-        def reader(image: Image, channels: int, verb: str) -> Callable[[int], np.ndarray]:
-            def read(z: int) -> np.ndarray:
-                progress(z, depth, f"{verb} plane {z + 1}")
-                return view(image.plane(z), channels=channels)[:, *map(as_slice, window)]
+        def read(z: int) -> np.ndarray:
+            progress(z, depth, f"Joining plane {z + 1}")
+            return view(self._slabs.plane(z), channels=model.channels)[:, *map(as_slice, window)]
 
-            return read
-
-        pins = pins_in(self._frame, window, model)
-        read = reader(self._slabs, model.channels, "Joining")
-        found = stack(planes, read, depth, self._build, pins)
+        found = stack(planes, read, depth, self._build, pins_in(self._frame, window, model))
         if not isinstance(checker, ClassifierModel):
             return found
-        image = slabs(with_channels_of(checker, self.image).frame(self.t), self._grain)
-        read = reader(image, checker.channels, "Checking")
-        return verify_stack(checker, found, read, self._build.stride)
+
+        def classify(z: int, boxes: np.ndarray) -> np.ndarray:
+            progress(z, depth, f"Checking plane {z + 1}")
+            return self._classify(checker, window, z, boxes)
+
+        return verify_stack(checker, found, classify, self._build.stride)
 
     def _find_in_plane(self, z: int, window: Window) -> Segmentation:
         model, planes = self.recipe.model, self._view(z)
@@ -215,9 +214,11 @@ class Field:
             )
         return renumbered(replace(found, labels=labels, coarse_saliency=saliency, factor=1))
 
-    def _verify(
-        self, checker: ClassifierModel, z: int, window: Window, found: Segmentation
-    ) -> Segmentation:
-        image = with_channels_of(checker, self.image).frame(self.t).plane(z)
-        planes, boxes = boxed_view(checker, image, boxes_of(found.labels), window)
-        return checker.verify(planes, found, boxes)
+    def _classify(
+        self, checker: ClassifierModel, window: Window, z: int, boxes: np.ndarray
+    ) -> np.ndarray:
+        """For boxes in a window. The checker reads what it needs, so tiles need no wider margin."""
+        image = slabs(with_channels_of(checker, self.image).frame(self.t), self._grain)
+        zoom = zoom_to(checker.trained_on.pixel_size, self.image)
+        boxes = (boxes + np.tile([part.start for part in window], 2)) * np.tile(zoom, 2)
+        return checker.classify(view(image.plane(z), zoom, checker.channels), boxes)

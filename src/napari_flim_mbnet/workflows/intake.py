@@ -97,18 +97,6 @@ def view(plane: Image, zoom: tuple[float, float] = (1, 1), channels: int | None 
     return planes if zoom == (1, 1) else Resampled(planes, zoom)
 
 
-def boxed_view(
-    model: Model, plane: Image, boxes: np.ndarray, window: tuple[range, range]
-) -> tuple[np.ndarray, np.ndarray]:
-    """A window of a plane, and (N, 4) boxes within that window, at the model's pixel size."""
-    zoom = zoom_to(model.trained_on.pixel_size, plane)
-    starts, stops = np.array([(part.start, part.stop) for part in window]).T * zoom
-    corner = starts.astype(int)
-    rows, columns = map(slice, corner, np.ceil(stops).astype(int))
-    moved = boxes * np.tile(zoom, 2) + np.tile(starts - corner, 2)
-    return view(plane, zoom, model.channels)[:, rows, columns], moved
-
-
 def planes_for(model: Model, image: Image) -> np.ndarray:
     """A single plane's channels, as the model takes them, at the image's own pixel size."""
     return Planes(with_channels_of(model, image), model.channels)[:]

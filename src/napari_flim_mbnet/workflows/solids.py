@@ -1,7 +1,6 @@
 """What each kind of model contributes to objects in space."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -31,7 +30,10 @@ def build_of(model: Model, grain: Grain, zoom: float, diameter: float | None) ->
 
 
 def verify_stack(
-    checker: ClassifierModel, found: Segmentation, read: Callable[[int], np.ndarray], stride: int
+    checker: ClassifierModel,
+    found: Segmentation,
+    classify: Callable[[int, np.ndarray], np.ndarray],
+    stride: int,
 ) -> Segmentation:
     """Drop the artifacts among (Z, H, W) objects, and give the rest a class and a score.
 
@@ -44,14 +46,5 @@ def verify_stack(
     votes = np.zeros((found.count, 1 + len(checker.class_names)))
     for z in np.flatnonzero(asked.any(axis=1)).tolist():
         boxes = boxes_of(keep_objects(found.labels[z], asked[z]))
-        votes[asked[z]] += checker.classify(read(z), boxes) * areas[z, asked[z], None]
-    votes /= votes.sum(axis=1, keepdims=True)
-    verdicts = checker.decide(votes)
-    keep = verdicts > 0
-    return replace(
-        found,
-        labels=keep_objects(found.labels, keep),
-        classes=verdicts[keep] - 1,
-        scores=votes[keep, verdicts[keep]],
-        class_names=checker.class_names,
-    )
+        votes[asked[z]] += classify(z, boxes) * areas[z, asked[z], None]
+    return checker.sort(found, votes / votes.sum(axis=1, keepdims=True))

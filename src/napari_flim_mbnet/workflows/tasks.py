@@ -102,15 +102,20 @@ class Job:
     """Whether there are so few images that even a small one's tiles should be spread."""
     turn: AbstractContextManager = field(default_factory=nullcontext)
     """Held while computing, so that further threads only read and write."""
-    opened: OrderedDict[str, Image] = field(default_factory=OrderedDict)
+    opened: OrderedDict[str, list[Field]] = field(default_factory=OrderedDict)
 
-    def open(self, source: Source) -> Image:
+    def fields(self, source: Source, image: Image) -> list[Field]:
+        """One for each time point."""
+        corrections = source.amendments.corrections
+        return [Field(self.recipe, image, t, corrections) for t in range(image.length("T"))]
+
+    def open(self, source: Source) -> list[Field]:
         """Open an image once for all its tiles."""
         with _OPENING:
             if source.key not in self.opened:
                 while len(self.opened) > 1:
                     self.opened.popitem(last=False)
-                self.opened[source.key] = source.file.read()
+                self.opened[source.key] = self.fields(source, source.file.read())
             return self.opened[source.key]
 
     def tallier(self, source: Source, image: Image) -> Tallier:
@@ -147,10 +152,7 @@ def count_image(job: Job, source: Source) -> Drafted | Plan:
     """Count an image, or plan its parts if it is better spread over the workers."""
     image = source.file.read()
     with job.turn:
-        fields = [
-            Field(job.recipe, image, t, source.amendments.corrections)
-            for t in range(image.length("T"))
-        ]
+        fields = job.fields(source, image)
         tiles = plan_tiles(fields[0], job.tile)
         plan = Plan(source, list(product(range(len(fields)), tiles)), fields[0].unlike(), [])
         if len(plan.parts) > 1 and (job.spread or prod(image.grid) > _MOST_AT_ONE_GO):
@@ -167,11 +169,10 @@ def count_image(job: Job, source: Source) -> Drafted | Plan:
 
 
 def count_part(job: Job, part: Part) -> None:
-    source, image = part.source, job.open(part.source)
-    own = Field(job.recipe, image, part.t, source.amendments.corrections)
+    source, own = part.source, job.open(part.source)[part.t]
     if part.surveys is not None:
         own.surveys = part.surveys
-    share = job.share(source, image, work_tile(own, part.tile, progress=job.place.check))
+    share = job.share(source, own.image, work_tile(own, part.tile, progress=job.place.check))
     _check_unchanged(source)
     job.place.check()
     share.save(job.place.tiles(source.key), part.number)
@@ -180,7 +181,7 @@ def count_part(job: Job, part: Part) -> None:
 def assemble(job: Job, plan: Plan) -> Drafted:
     spill, numbers = job.place.tiles(plan.source.key), range(len(plan.parts))
     shares = ((Share.load(spill, number), partial(spill.runs, number)) for number in numbers)
-    return _draft(job, plan, job.open(plan.source), shares)
+    return _draft(job, plan, job.open(plan.source)[0].image, shares)
 
 
 Shares = Iterable[tuple[Share, Callable[[], np.ndarray]]]
