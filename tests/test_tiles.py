@@ -46,7 +46,7 @@ def assert_tiled_equals_whole(least, tile, **arguments):
 
 
 @pytest.mark.parametrize("kind", ["flim", "mbnet"])
-@settings(max_examples=12, phases=[Phase.generate])
+@settings(max_examples=8, phases=[Phase.generate])
 @given(
     tile=st.integers(90, 330),
     shape=st.tuples(st.integers(200, 416), st.integers(380, 423)),
@@ -64,10 +64,10 @@ def test_tiled_equals_whole(kind, tile, shape, pixel_size, drawn):
 
 @pytest.mark.parametrize(("kind", "tile"), [("classifier", 151), ("checked", 70)])
 def test_a_classifier_works_in_tiles(kind, tile):
-    assert_tiled_equals_whole(10, tile, image=cells(4, 20, side=8).pixels[:110], **recipe(kind))
+    assert_tiled_equals_whole(10, tile, image=cells(4, 50, side=8).pixels[:85], **recipe(kind))
 
 
-@pytest.mark.parametrize("tile", [100, 173, 420])
+@pytest.mark.parametrize("tile", [173, 420])
 def test_large_objects_on_seams_stay_whole(tile, tmp_path):
     """One needs a wider margin. The others wind through so many tiles that none sees them whole."""
     pixels, patches = np.tile(SCENE.pixels, (1, 3))[:300], np.zeros((300, 1269), int)

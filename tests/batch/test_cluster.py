@@ -16,7 +16,7 @@ from napari_flim_mbnet.workflows import pools
 @pytest.fixture
 def cluster(tmp_path):
     """The scheduler's address, and the workers. They have a working directory of their own."""
-    plain = {"dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
+    plain = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with LocalCluster(n_workers=0, host="127.0.0.1", protocol="tcp", **plain) as own:
         command = [sys.executable, "-m", "distributed.cli.dask_worker", own.scheduler_address]
         command += ["--no-nanny", "--no-dashboard", "--nthreads", "1", "--host", "127.0.0.1"]

@@ -32,7 +32,7 @@ def progress(done, total, message):
     if "in parts" in message and done >= 6:
         os.kill(os.getpid(), signal.SIGKILL)
 
-settings = BatchSettings(tile=130, workers=2)
+settings = BatchSettings(tile=140, workers=2)
 fm.run(fm.load_model("nuclei"), *sys.argv[1:], progress, diameter=20, settings=settings)
 """
 
@@ -42,7 +42,7 @@ def test_a_killed_run_resumes_images_and_tiles(run, images, out, tmp_path, monke
     for name in "bc":
         (images / f"{name}.tif").unlink()
     tifffile.imwrite(images / "slide.tif", slide())
-    run(tmp_path / "clean", tile=130)
+    run(tmp_path / "clean", tile=140)
     assert subprocess.run([sys.executable, "-c", KILLED, images, out]).returncode == -9
     assert not (out / "counts.csv").exists()
     before = stamps(out / "labels")
@@ -50,8 +50,8 @@ def test_a_killed_run_resumes_images_and_tiles(run, images, out, tmp_path, monke
 
     worked, work = [], tasks.work_tile
     monkeypatch.setattr(tasks, "work_tile", lambda *a, **k: worked.append(1) or work(*a, **k))
-    assert run(tile=130).reused == 1
-    assert 0 < len(worked) <= 30 - 6
+    assert run(tile=140).reused == 1
+    assert 0 < len(worked) <= 25 - 6
     assert stamps(out / "labels")["a.tif"] == before["a.tif"]
     assert contents(out) == contents(tmp_path / "clean")
 

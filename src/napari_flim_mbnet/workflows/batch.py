@@ -30,7 +30,6 @@ from napari_flim_mbnet.workflows.pools import Lost, Pool, open_pool
 from napari_flim_mbnet.workflows.summary import Summary, summary_files
 from napari_flim_mbnet.workflows.tasks import Drafted, Failure, Job, Part, Plan, Source
 
-_PLANS = 16  # spread images whose tiles are on the disk at once
 _READERS = 1  # threads beside the computing ones, which read and write meanwhile
 _UNAMENDED = Amendments()
 
@@ -174,8 +173,8 @@ class _Counter:
         """Returns the error of each image that failed."""
         pool, reused = self._pool, len(self._ledger.entries)
         self._map(tasks.count_image, sources, pool.workers + _READERS, reused, "{}")
-        for first in range(0, len(self._plans), _PLANS):
-            plans = self._plans[first : first + _PLANS]
+        for first in range(0, len(self._plans), pool.tile_workers):
+            plans = self._plans[first : first + pool.tile_workers]  # one for each to assemble
             parts = [
                 Part(plan.source, number, t, tile, plan.surveys[t])
                 for plan in plans

@@ -2,8 +2,9 @@
 
 import pickle
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -99,12 +100,12 @@ class Cluster(Pool):
     def _started(
         self, task: Task, shared: Any, items: Sequence[Any], threads: int, deliver: Deliver
     ) -> Iterator[None]:
-        from distributed import KilledWorker, wait
-        from distributed.client import CancelledError
+        from distributed import KilledWorker
 
-        def result(future: Any) -> Any:
+        def result(index: int) -> Any:
             try:
-                return future.result()
+                # Once let go of, a result is not computed again when its worker dies.
+                return futures.pop(index).result()
             except KilledWorker:
                 return Lost()
             except (CancelledError, OSError) as error:
@@ -116,14 +117,16 @@ class Cluster(Pool):
         client, address = self._client, self._client.scheduler.address
         # As the result of a task, unlike scattered data, it outlives the worker that holds it.
         held = client.submit(pickle.loads, pickle.dumps(shared))
-        futures = [client.submit(_alone, task, held, item, pure=False) for item in items]
-        for index, future in enumerate(futures):
-            future.add_done_callback(lambda own, i=index: deliver((i, partial(result, own))))
+        submit = partial(client.submit, _alone, task, held, pure=False)
+        futures = dict(enumerate(map(submit, items)))
+        for index in futures:
+            futures[index].add_done_callback(lambda _, i=index: deliver((i, partial(result, i))))
         try:
             yield
         finally:
-            with suppress(TimeoutError, CancelledError, OSError):
-                wait(futures, _PATIENCE)
+            end = time.monotonic() + _PATIENCE
+            while time.monotonic() < end and not all(own.done() for own in futures.values()):
+                time.sleep(_PULSE)
 
 
 def _alone(task: Task, shared: Any, item: Any) -> Any:
