@@ -3,11 +3,16 @@
 Positions are worked out in the whole image, so every window gets the same values.
 """
 
+import hashlib
+
 import numba
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from napari_flim_mbnet.lazy import Array, LazyArray
+
+_BITS = np.unpackbits(np.frombuffer(hashlib.shake_128().digest(128**2 // 8), np.uint8))
+_SIGNS = 2 * _BITS.reshape(128, 128).astype(np.float32) - 1  # at random, and the same for ever
 
 
 class Resampled(LazyArray):
@@ -22,8 +27,31 @@ class Resampled(LazyArray):
         (down, rows), (across, columns) = map(
             _weights, window[1:], self._zoom, self._planes.shape[1:]
         )
-        planes = self._planes[:, rows, columns][list(window[0])]
-        return np.stack([(across @ (down @ plane.astype(np.float32)).T).T for plane in planes])
+        # The grain needs one more pixel on each side.
+        top, left = max(rows.start - 1, 0), max(columns.start - 1, 0)
+        planes = self._planes[:, top : rows.stop + 1, left : columns.stop + 1][list(window[0])]
+        planes = planes.astype(np.float32)
+        inner = planes[
+            :, rows.start - top : rows.stop - top, columns.start - left : columns.stop - left
+        ]
+        out = np.stack([(across @ (down @ plane).T).T for plane in inner])
+        if np.prod(self._zoom) > 1:
+            out += self._grain(planes, window[1:], (top, left))
+        return out
+
+    def _grain(
+        self, planes: np.ndarray, window: tuple[range, ...], corner: tuple[int, int]
+    ) -> np.ndarray:
+        """Noise as strong as the image's own, in place of that which enlarging smooths away.
+
+        Models tell structure from background by the noise, and would find objects in its blur.
+        Second differences along both axes hold noise, six times as strong, and little else.
+        """
+        for axis, wanted, zoom, start in zip((1, 2), window, self._zoom, corner, strict=True):
+            nearest = ((np.array(wanted) + 0.5) / zoom).astype(int) - start
+            planes = ndimage.convolve1d(planes, [1, -2, 1], axis).take(nearest, axis, mode="clip")
+        signs = _SIGNS[np.ix_(*(np.array(wanted) % len(_SIGNS) for wanted in window))]
+        return planes * signs * float(np.sqrt(1 - 1 / np.prod(self._zoom)) / 6)
 
 
 def _weights(wanted: range, zoom: float, size: int) -> tuple[sparse.csr_array, slice]:

@@ -214,6 +214,21 @@ def test_czi_scenes_and_mosaics(tmp_path, lazily):
     np.testing.assert_array_equal(fm.read_image(tmp_path / "rgb.czi").data, RGB)
 
 
+def test_czi_levels(tmp_path):
+    """The library writes no pyramid, but makes any level of a file without one."""
+    from pylibCZIrw import czi
+
+    from napari_flim_mbnet.io.readers.czi import _Pixels
+
+    blocks = STACK[0, 0, 0].repeat(4, 0).repeat(4, 1)
+    with czi.create_czi(str(tmp_path / "a.czi")) as file:
+        file.write(np.pad(blocks, (0, 3))[..., None], (-5, 9))
+    places = {axis: [0] for axis in "TZC"}
+    level = _Pixels(tmp_path / "a.czi", 0, czi.Rectangle(-5, 9, 203, 163), places, "Gray16", 4)
+    for window in (np.s_[:], np.s_[3:30:2, 7:]):
+        np.testing.assert_array_equal(level[window], STACK[0, 0, 0][window])
+
+
 @pytest.mark.parametrize(
     ("kind", "package"), [("czi", "pylibCZIrw"), ("nd2", "nd2"), ("lif", "liffile")]
 )

@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 import tifffile
 from classifier.specimens import field
+from hypothesis import given
+from hypothesis import strategies as st
 from scenes import cells
 from skimage import transform
 
 import napari_flim_mbnet as fm
 from napari_flim_mbnet.classifier.boxes import boxes_of
+from napari_flim_mbnet.magnification import Resampled
 from napari_flim_mbnet.metrics import tally_objects
 from napari_flim_mbnet.trained import TrainedOn
 
@@ -61,10 +64,22 @@ def test_container_depth_offset_and_alpha(model, tmp_path):
 
 @pytest.mark.parametrize("zoom", [0.5, 1.5, 3])
 def test_another_magnification(model, zoom):
-    if model.kind == "classifier" and zoom < 1:
-        pytest.skip("this small classifier takes enlarged noise for cells")
     labels = fm.segment(model, magnified(SCENE.pixels, zoom)).labels
     assert tally_objects(labels, transform.resize(SCENE.truth, labels.shape, order=0)).f1 == 1
+
+
+@pytest.mark.parametrize("zoom", [0.3, 0.5, 0.8, 2])
+def test_an_empty_field_stays_empty_at_another_magnification(model, zoom):
+    if model.kind == "classifier" and zoom < 0.8:
+        pytest.skip("a classifier standardises each window, and takes coarse noise for objects")
+    noise = cells(count=0, radius=5 * zoom).pixels
+    assert fm.segment(model, fm.Image(noise, pixel_size=(1 / zoom, 1 / zoom))).count == 0
+
+
+@given(st.tuples(*[st.floats(0.2, 4)] * 2), st.integers(0, 15), st.integers(1, 15))
+def test_a_resampled_window_is_that_of_the_whole(zoom, start, length):
+    planes, window = Resampled(GREY[None], zoom), np.s_[:, start : start + length, start:]
+    np.testing.assert_array_equal(planes[window], planes[:][window])
 
 
 def test_a_checker_sees_objects_at_its_own_pixel_size(checker, monkeypatch):

@@ -232,3 +232,29 @@ def test_a_header_that_claims_too_much(tmp_path, side, options):
                 tag.overwrite(side)
     with pytest.raises(fm.InputError, match=r"a\.tif"):
         fm.read_image(tmp_path / "a.tif").planes()
+
+
+@pytest.mark.parametrize(
+    ("kind", "stated", "claimed"),
+    [
+        ("ome", 'SizeT="2"', 'SizeT="2000000000"'),
+        ("ome", 'SizeT="2"', 'SizeT="3"'),
+        ("imagej", "images=30", "images=3000000000"),
+    ],
+)
+def test_metadata_that_claims_too_many_planes(tmp_path, kind, stated, claimed):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, STACK, **{kind: True}, **PLAIN, metadata={"axes": "TZCYX"})
+    text = (
+        tifffile.tiffcomment(path).replace(stated, claimed).replace("frames=2", "frames=200000000")
+    )
+    tifffile.tiffcomment(path, text)
+    with pytest.raises(fm.InputError, match=r"a\.tif cannot be read"):
+        fm.read_image(path)
+
+
+def test_one_large_strip_is_unpacked_once(tmp_path, monkeypatch):
+    tifffile.imwrite(tmp_path / "a.tif", PLANE, compression="zlib", rowsperstrip=len(PLANE))
+    monkeypatch.setattr(tiff_pixels, "CACHE_BYTES", PLANE.nbytes - 1)
+    data = fm.read_image(tmp_path / "a.tif").data
+    assert isinstance(data, np.ndarray) and (data == PLANE).all()

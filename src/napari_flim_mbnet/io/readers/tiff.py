@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import prod
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -15,6 +16,7 @@ from napari_flim_mbnet.io.readers import tiff_metadata
 from napari_flim_mbnet.io.readers.contents import Contents, Scene, is_scene
 from napari_flim_mbnet.io.readers.tiff_pixels import TiffPixels
 
+_MOST_PLANES = 10**7
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
 
@@ -63,6 +65,10 @@ def scenes(path: Path) -> list[Scene]:
 def _ome_series(file: tifffile.TiffFile, scene: int) -> tuple[Any, ElementTree.Element]:
     """tifffile leaves out the images whose files are absent, and then only a name can tell."""
     images = _ome_images(file)
+    stated = [pixels for own in images for pixels in own.findall("{*}Pixels")]
+    planes = sum(prod(int(pixels.get(f"Size{axis}", 1)) for axis in "TZC") for pixels in stated)
+    if planes > _MOST_PLANES:  # tifffile would make a list of them
+        raise ValueError(f"it announces {planes:,} planes, and at most {_MOST_PLANES:,} are read")
     image = [own for own in images if is_scene(own.get("Name", ""))][scene]
     series = [own for own in file.series if own.kind == "ome"]
     if len(series) == len(images):
@@ -87,7 +93,8 @@ def read(path: Path, scene: int) -> Contents:
         if file.is_imagej and axes.count("C") > 1:
             axes = series.axes
         levels = [level for level in levels if level.ndim == data.ndim]
-        return Contents(data, axes, names, size, step, tuple(levels), _palette(series))
+        pixels = np.asarray(data) if data.is_one_large_piece else data
+        return Contents(pixels, axes, names, size, step, tuple(levels), _palette(series))
 
 
 def _check_whole(file: tifffile.TiffFile, series: Any) -> None:

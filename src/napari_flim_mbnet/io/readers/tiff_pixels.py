@@ -58,6 +58,12 @@ class TiffPixels(FileArray):
         if [self.shape[axis] for axis in self._long[self._leading :]] != within:
             raise ValueError(f"its pages do not make up its shape of {self.shape}")
 
+    @property
+    def is_one_large_piece(self) -> bool:
+        """Whether every window would have to unpack all of it again."""
+        large = not self._raw and self._segment_bytes > CACHE_BYTES
+        return large and len(self._pages) * prod(self._grid) == 1
+
     def _locate(self, series: Any) -> Iterator[_Page]:
         needed, count = prod(self._grid), prod(self.shape) // prod(self._page_shape)
         if self._raw and series.dataoffset is not None:  # ImageJ lists one page of a large stack
@@ -153,7 +159,7 @@ class TiffPixels(FileArray):
             return np.full((*self._segment[1:], self._page_shape[4]), 255, self.dtype)
         file.seek(page.offsets[index])
         segment = self._decode(file.read(page.counts[index]), index, jpegtables=page.jpegtables)[0]
-        return segment[z]
+        return segment[z] if len(segment) == 1 else segment[z].copy()
 
 
 def _pieces(wanted: range, side: int) -> list[tuple[int, slice, slice]]:
