@@ -1,6 +1,6 @@
 """The one type that files, layers and arrays all become."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -14,7 +14,7 @@ from napari_flim_mbnet.lazy import Part, bands
 MOST_PIXELS = 250_000_000
 """Of what is held in memory at once. A batch works larger images in tiles."""
 _LONGEST = {"Y": 10**6, "X": 10**6, "T": 10**5, "Z": 10**4, "C": 10**3, "S": 10**3}
-_GLANCE = 512  # pixels a side of the windows in which colour is looked for
+_GLANCE, _GLANCES = 512, 8  # pixels a side of a sampled window, and windows a side
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,12 @@ class Image:
         object.__setattr__(self, "axes", axes)
         if np.dtype(self.data.dtype).kind not in "buif":
             raise InputError(f"{self.name} holds {self.data.dtype}. Convert it to real numbers.")
+        lengths = [*np.ravel(self.pixel_size or ()), *np.ravel(self.z_step or ())]
+        if np.shape(self.pixel_size or (1, 1)) != (2,) or not all(0 < n < np.inf for n in lengths):
+            raise InputError(
+                f"{self.name} has the pixel size {self.pixel_size} and the z step {self.z_step}. "
+                "Give a height and a width, and a step, as positive micrometres."
+            )
 
     def _plain_axes(self, shape: tuple[int, ...]) -> str:
         axes = ["Q"] * len(shape)
@@ -105,13 +111,23 @@ class Image:
         samples = self.length("S")
         if samples not in (3, 4):
             return 1 if samples == 2 else max(samples, self.length("C"))
+        blank = True
+        # A pyramid's smallest level shows the tissue that glances at a slide could miss.
+        for image in (*(Image(level, self.axes) for level in self.levels[-1:]), self):
+            for red, green, blue, *_ in image.glances():
+                if (red != green).any() or (red != blue).any():
+                    return 3
+                blank = blank and red.min() == red.max()
+        return 3 if blank and max(self.shape) > _GLANCE * _GLANCES else 1
+
+    def glances(self) -> Iterator[np.ndarray]:
+        """(C, h, w) windows with all samples. They cover a small image, and spread over a large."""
         planes = (bands(self.length(axis), 1, 3) for axis in "TZ")
-        for t, z, y, x in product(*planes, *(bands(size, _GLANCE, 8) for size in self.shape)):
+        for t, z, y, x in product(
+            *planes, *(bands(size, _GLANCE, _GLANCES) for size in self.shape)
+        ):
             spans = {"T": (t, t + 1), "Z": (z, z + 1), "Y": (y, y + _GLANCE), "X": (x, x + _GLANCE)}
-            red, green, blue = self._read({a: slice(*span) for a, span in spans.items()})[:3]
-            if (red != green).any() or (red != blue).any():
-                return 3
-        return 1
+            yield self._read({axis: slice(*span) for axis, span in spans.items()})
 
     @property
     def channel_labels(self) -> tuple[str, ...]:

@@ -56,7 +56,7 @@ def with_channels_of(model: Model, image: Image) -> Image:
         model.kind == "mbnet" and count * model.channels == 3 and colours
     ):
         return image
-    if count == 1 and np.ptp(Planes(image.frame(0).plane(0))[:, :2048, :2048].astype(float)) == 0:
+    if count == 1 and all(own[0].min() == own[0].max() for own in image.glances()):
         return image  # a blank field of a colour camera reads as grey
     raise InputError(
         f"{image.name} has {count} channel(s), but the model learned from {model.channels}"
