@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from napari_flim_mbnet.io.atomic import replacing
+from napari_flim_mbnet.objects.runs import NO_RUNS
 
 
 class Stopped(Exception):
@@ -58,18 +59,17 @@ class Spill(NamedTuple):
         return (self.path / f"{tile}.npz").exists()
 
     def save(self, tile: int, runs: np.ndarray, arrays: Mapping[str, Any]) -> None:
-        with replacing(self.path / f"{tile}.npy") as file:
-            # `np.save` would write past Python, and hide why a write fails.
-            np.lib.format.write_array_header_1_0(
-                file, np.lib.format.header_data_from_array_1_0(runs)
-            )
-            file.write(runs.data)
+        with replacing(self.path / f"{tile}.runs") as file:
+            file.write(runs.tobytes())
         with replacing(self.path / f"{tile}.npz") as file:
             np.savez(file, **arrays)
 
     def runs(self, tile: int) -> np.ndarray:
         """Mapped, so that a few rows of them cost little."""
-        return np.asarray(np.load(self.path / f"{tile}.npy", mmap_mode="r"))
+        path = self.path / f"{tile}.runs"
+        if not path.stat().st_size:  # an empty file cannot be mapped
+            return NO_RUNS
+        return np.asarray(np.memmap(path, np.int32, "r")).reshape(-1, NO_RUNS.shape[1])
 
     def arrays(self, tile: int) -> dict[str, np.ndarray]:
         with np.load(self.path / f"{tile}.npz") as arrays:

@@ -45,6 +45,7 @@ class Pool:
         fitting = psutil.virtual_memory().available // _WORKER_MEMORY
         self.workers = workers or max(min(dask.system.cpu_count(), fitting), 1)
         self.tile_workers = workers or min(self.workers, _MOST_TILES)
+        self._all_cores = workers is None
 
     def map(
         self,
@@ -75,8 +76,11 @@ class Pool:
     def _started(
         self, task: Task, shared: Any, items: Sequence[Any], threads: int, deliver: Deliver
     ) -> Iterator[None]:
+        # A single task, such as a slide's survey, may use the cores that no other one does.
+        own = task if len(items) == 1 and self._all_cores else partial(_alone, task)
+
         def work(index: int) -> None:
-            result = _alone(task, shared, items[index])
+            result = own(shared, items[index])
             deliver((index, lambda: result))
 
         # Dask takes independent tasks in the order of their keys.
