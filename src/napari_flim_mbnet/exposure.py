@@ -13,6 +13,7 @@ from pydantic import NonNegativeFloat
 
 from napari_flim_mbnet.lazy import Array
 from napari_flim_mbnet.stored import Stored
+from napari_flim_mbnet.threads import each
 
 _BLOCK = 8  # pixels a side of the blocks that the statistics are taken over
 _MOST_BLOCKS = 48  # a side, so that the cost does not grow with the image
@@ -147,7 +148,7 @@ def measure(image: Array, polarity: int) -> Statistics:
         pixels = image[:]
     else:
         columns = (lefts[:, None] + np.arange(b)).ravel()
-        pixels = np.hstack([image[:, top : top + a][:, :, columns] for top in tops])
+        pixels = np.hstack(each(lambda top: image[:, top : top + a][:, :, columns], tops.tolist()))
         tops, lefts = np.arange(len(tops)) * a, np.arange(len(lefts)) * b
     means, deviations = np.zeros((len(image), len(y))), np.empty(len(y))
     grey = np.empty((len(y), a * b), np.float32)

@@ -6,7 +6,7 @@ across the whole image for every window.
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import groupby, product
+from itertools import product
 from math import prod
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -165,8 +165,9 @@ class TiffPixels(FileArray):
 def _pieces(wanted: range, side: int) -> list[tuple[int, slice, slice]]:
     """For each segment along an axis: its number, where its part goes, and which part that is."""
     pieces, done = [], 0
-    for number, group in groupby(wanted, lambda position: position // side):
-        own = [position - number * side for position in group]
+    while done < len(wanted):
+        number, start = divmod(wanted[done], side)
+        own = range(start, side, wanted.step)[: len(wanted) - done]
         part = slice(own[0], own[-1] + 1, wanted.step)
         pieces.append((number, slice(done, done + len(own)), part))
         done += len(own)
