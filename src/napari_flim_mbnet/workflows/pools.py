@@ -79,12 +79,15 @@ class Pool:
         # A single task, such as a slide's survey, may use the cores that no other one does.
         own = task if len(items) == 1 and self._all_cores else partial(_alone, task)
 
-        def work(index: int) -> None:
+        # Dask orders independent tasks as it likes, but neighbouring tiles share what is read.
+        turns = iter(range(len(items)))
+
+        def work() -> None:
+            index = next(turns)
             result = own(shared, items[index])
             deliver((index, lambda: result))
 
-        # Dask takes independent tasks in the order of their keys.
-        graph = {f"task-{index:04}": (partial(work, index),) for index in range(len(items))}
+        graph = {f"task-{index}": (work,) for index in range(len(items))}
         with ThreadPoolExecutor(threads) as pool, ThreadPoolExecutor(1) as scheduler:
             whole = scheduler.submit(dask.threaded.get, graph, list(graph), pool=pool)
             whole.add_done_callback(
