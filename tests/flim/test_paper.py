@@ -37,7 +37,7 @@ def test_a_bofp_kernel_answers_its_own_patch_with_that_patchs_normalised_length(
     lengths = np.linalg.norm(
         ((found - found.mean(0)) / (found.std(0) + 0.01)).reshape(6, -1), axis=1
     )
-    (active,) = activations(learn_encoder([IMAGE], MARKERS, paper(blocks=1))[0], IMAGE, paper())
+    (active,) = activations(learn_encoder([IMAGE], MARKERS, paper(blocks=1)).blocks, IMAGE, paper())
     np.testing.assert_allclose(active.planes[range(6), *points.T], lengths, rtol=1e-4)
     assert list(bofp_bank([IMAGE], bag, paper()).labels) == [1, 1, 0, 0, 0, 0]
 
@@ -66,7 +66,7 @@ def test_a_cluster_kernel_is_the_unit_mean_of_its_markers_normalised_patches():
 )
 def test_each_setting_changes_the_features(encoder, change):
     def features(settings):
-        blocks, _ = learn_encoder([IMAGE], MARKERS, settings)
+        blocks = learn_encoder([IMAGE], MARKERS, settings).blocks
         return list(activations(blocks, IMAGE, settings))[-1].planes
 
     usual, changed = (features(paper(encoder=encoder, blocks=2, **c)) for c in ({}, change))

@@ -6,7 +6,7 @@ from scipy import ndimage
 from skimage import draw, measure
 
 import napari_flim_mbnet as fm
-from napari_flim_mbnet.objects.contours import trace
+from napari_flim_mbnet.objects.contours import Tracer
 from napari_flim_mbnet.objects.outlines import enlarge_labels
 from napari_flim_mbnet.objects.polygons import rasterise
 from napari_flim_mbnet.objects.splitting import fill_holes, split
@@ -44,7 +44,7 @@ def test_rasterise_equals_scikit_image(seed):
 def test_trace_finds_an_ellipse_from_off_its_centre():
     mask = np.zeros((60, 80))
     mask[draw.ellipse(30, 40, 9, 18, rotation=0.5)] = 1
-    found = trace(mask[None], 2 * mask - 1, np.array([[31, 34, 12]]))
+    found = Tracer(mask[None], 2 * mask - 1).trace(np.array([[31, 34, 12]]))
     assert found.radius[0] == pytest.approx(np.sqrt(9 * 18), rel=0.08)
     assert found.elongation[0] == pytest.approx(np.log(2), abs=0.15)
     assert found.likeness[0] > 0.8

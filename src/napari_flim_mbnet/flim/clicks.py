@@ -54,9 +54,7 @@ def class_shares(pixels: np.ndarray, colours: np.ndarray, labels: np.ndarray) ->
     covariance = centred.T @ centred / len(colours)
     covariance += np.eye(len(covariance)) * (0.02 * np.trace(covariance) + 1e-9)
     whiten = np.linalg.cholesky(np.linalg.inv(covariance))
-    white = np.einsum(
-        "cd,cn->dn", whiten.astype(np.float32), pixels.reshape(len(whiten), -1), order="C"
-    )
+    white = np.dot(whiten.T.astype(np.float32), pixels.reshape(len(whiten), -1))
     votes = np.zeros((labels.max() + 1, white.shape[1]), np.float32)
     weights = (1 / np.bincount(labels)[labels]).astype(np.float32)
     _vote(white, (colours @ whiten).astype(np.float32, order="C"), labels, weights, votes)

@@ -3,6 +3,9 @@
 import numba
 import numpy as np
 
+# A node's record, which lies in one piece since the queue jumps all over the image.
+_NEIGHBOURS, _COST, _ROOT, _VALUES = 0, 4, 5, 6
+
 
 def dynamic_trees(features: np.ndarray, seeds: np.ndarray, scale: float = 1) -> np.ndarray:
     """Give each pixel of a (C, H, W) image the label of the seed that conquers it.
@@ -24,68 +27,73 @@ def dynamic_trees(features: np.ndarray, seeds: np.ndarray, scale: float = 1) -> 
     pixels = np.flatnonzero(near)
     if not len(pixels):
         return labels
-    values = np.empty((len(pixels), len(features)), np.float32)
-    for channel, plane in enumerate(features):
-        values[:, channel] = plane.ravel()[pixels] * scale
+    nodes = np.empty((len(pixels), _VALUES + len(features)), np.int32)
+    values = np.array([plane.ravel()[pixels] for plane in features], np.float32) * np.float32(scale)
+    nodes.view(np.float32)[:, _VALUES:] = values.T
     buckets = int(np.ceil(np.sqrt(len(features)) * float(np.ptp(values)))) + 2
     places = pixels + 2 * (pixels // width) + width + 3
-    roots = np.arange(len(pixels), dtype=np.int32)
-    _grow(values, places, free.ravel(), width + 2, buckets, roots)
-    labels.ravel()[pixels] = labels.ravel()[pixels[roots]]
+    _grow(nodes, nodes.view(np.float32), places, free.ravel(), width + 2, buckets)
+    labels.ravel()[pixels] = labels.ravel()[pixels[nodes[:, _ROOT]]]
     return labels
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _grow(
-    values: np.ndarray,
+    nodes: np.ndarray,
+    floats: np.ndarray,
     places: np.ndarray,
     free: np.ndarray,
     width: int,
     buckets: int,
-    roots: np.ndarray,
 ) -> None:
-    """Find the root of each node, which has `values` and a place in the flat image.
+    """Find the root of each node, which has a place in the flat image. `floats` is `nodes` too.
 
     Costs are whole numbers, so the queue is one first-in, first-out list per cost.
     """
-    count, channels = values.shape
-    node_at, cost = np.empty(len(free), np.int32), np.empty(count, np.int32)
+    count, channels, at = len(nodes), nodes.shape[1] - _VALUES, np.uintp
+    node_at = np.empty(len(free), np.int32)
     trees = np.empty((count, channels + 1))  # the sums of the members' values, and their number
     # A node is queued anew when its cost falls, once per neighbour at most. Old entries lapse.
     entries = np.empty((4 * count + buckets, 2), np.int32)  # the node, and the next entry
     last, mean = np.empty(buckets, np.int32), np.empty(channels)
     for level in range(buckets):  # each list begins with an entry that holds no node
         last[level], entries[level, 1] = level, -1
+    for node in range(count):
+        node_at[at(places[node])] = node
     used = buckets
     for node in range(count):
-        node_at[places[node]], cost[node] = node, buckets if free[places[node]] else 0
-        if not cost[node]:
+        place = places[node]
+        nodes[node, _COST], nodes[node, _ROOT] = buckets * free[at(place)], node
+        for k, step in enumerate((-width, -1, 1, width)):  # itself stands for one that is not free
+            nodes[node, _NEIGHBOURS + k] = node_at[at(place + step * free[at(place + step)])]
+        if not free[at(place)]:
             for c in range(channels + 1):
                 trees[node, c] = 0
             entries[used, 0], entries[used, 1], entries[last[0], 1] = node, -1, used
             last[0], used = used, used + 1
 
     for level in range(buckets):
-        entry = level
+        entry = at(level)
         while entries[entry, 1] >= 0:
-            entry = entries[entry, 1]
-            node = entries[entry, 0]
-            if cost[node] != level:
+            entry = at(entries[entry, 1])
+            own = at(entries[entry, 0])
+            if nodes[own, _COST] != level:
                 continue
-            root, place = roots[node], places[node]
-            free[place] = False
+            root = at(nodes[own, _ROOT])
             trees[root, channels] += 1
             for c in range(channels):
-                trees[root, c] += values[node, c]
+                trees[root, c] += floats[own, _VALUES + c]
                 mean[c] = trees[root, c] / trees[root, channels]
-            for step in (-width, -1, 1, width):
-                if not free[np.uintp(place + step)]:
+            for k in range(4):
+                other, squares = at(nodes[own, _NEIGHBOURS + k]), 0.0
+                if nodes[other, _COST] <= level:
                     continue
-                other, squares = node_at[np.uintp(place + step)], 0.0
                 for c in range(channels):
-                    squares += (values[other, c] - mean[c]) * (values[other, c] - mean[c])
+                    gap = floats[other, _VALUES + c] - mean[c]
+                    squares += gap * gap
                 offer = max(level, int(np.sqrt(squares) + 0.5))
-                if offer < cost[other]:
-                    cost[other], roots[other] = offer, root
-                    entries[used, 0], entries[used, 1], entries[last[offer], 1] = other, -1, used
+                if offer < nodes[other, _COST]:
+                    nodes[other, _COST], nodes[other, _ROOT] = offer, root
+                    entries[used, 0], entries[used, 1] = other, -1
+                    entries[at(last[offer]), 1] = used
                     last[offer], used = used, used + 1

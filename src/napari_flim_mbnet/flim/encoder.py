@@ -1,6 +1,7 @@
 """A FLIM encoder: blocks of convolution, ReLU and pooling, learned without backpropagation."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from napari_flim_mbnet.flim.maps import Maps
 from napari_flim_mbnet.flim.patches import Marker
 from napari_flim_mbnet.settings.flim import FlimSettings
 from napari_flim_mbnet.stored import Array, Stored
+from napari_flim_mbnet.threads import each
 
 _MOST_ACTIVATIONS = 400_000_000  # of one block; a few such arrays fill a laptop's memory
 
@@ -53,31 +55,42 @@ def activations(
         yield features
 
 
-def learn_encoder(
-    images: Sequence[np.ndarray], markers: Sequence[Marker], settings: FlimSettings
-) -> tuple[tuple[Block, ...], np.ndarray]:
-    """Learn the blocks one after another from markers in float32 (C, H, W) images.
+class Encoder(NamedTuple):
+    blocks: tuple[Block, ...]
+    origins: np.ndarray
+    """(K, 3) the image, row and column that each kernel of the first block comes from."""
+    pyramids: list[list[Maps]]
+    """The `activations` of each image, if channels were carried."""
 
-    Also returns the (K, 3) image, row and column that each kernel of the first block comes from.
-    """
+
+def learn_encoder(
+    images: Sequence[np.ndarray],
+    markers: Sequence[Marker],
+    settings: FlimSettings,
+    carried: int = 0,
+) -> Encoder:
+    """Learn the blocks one after another from markers in float32 (C, H, W) images."""
     markers = [marker.thinned() for marker in markers]
     make_bank = bofp_bank if settings.encoder == "bofp" else cluster_bank
     if settings.encoder == "bofp":
         markers = feature_points(images, markers, settings)
     features = [Maps.of(image, settings.margin) for image in images]
     blocks: list[Block] = []
-    origins = []
+    origins, pyramids = [], [[] for _ in images]  # type: ignore[var-annotated]
+
+    def advance(image: int) -> Maps:
+        active = blocks[-1].activate(features[image], settings, carried)
+        if carried:
+            pyramids[image].append(active)
+        return pool(active, settings, len(blocks) - 1)
+
     for index in range(settings.blocks):
-        if blocks:
-            features = [
-                pool(blocks[-1].activate(f, settings), settings, index - 1) for f in features
-            ]
-            markers = [m._replace(pixels=m.pixels // settings.stride(index - 1)) for m in markers]
-        weights, biases, labels, found = make_bank([f.planes for f in features], markers, settings)
-        origins.append(found)
-        blocks.append(
-            Block(
-                weights=weights.astype(np.float32), biases=biases.astype(np.float32), labels=labels
-            )
-        )
-    return tuple(blocks), origins[0]
+        count = len(blocks[-1].biases) if blocks else None
+        bank = make_bank([own.planes[:count] for own in features], markers, settings)
+        weights, biases = bank.weights.astype(np.float32), bank.biases.astype(np.float32)
+        blocks.append(Block(weights=weights, biases=biases, labels=bank.labels))
+        origins.append(bank.origins)
+        if carried or index < settings.blocks - 1:
+            features = each(advance, range(len(images)))
+            markers = [m._replace(pixels=m.pixels // settings.stride(index)) for m in markers]
+    return Encoder(tuple(blocks), origins[0], pyramids)

@@ -9,14 +9,14 @@ from napari_flim_mbnet.flim.inputs import Inputs
 from napari_flim_mbnet.flim.learned_decoder import LearnedDecoder
 from napari_flim_mbnet.flim.outlining import redraw
 from napari_flim_mbnet.flim.verdicts import Verdict, obey
-from napari_flim_mbnet.objects.contours import trace
 from napari_flim_mbnet.objects.detection import (
     accept,
-    likeness_to,
     log_odds,
     place_seeds,
+    propose,
     select,
     soften,
+    tracer_for,
 )
 from napari_flim_mbnet.objects.filters import gaussian
 from napari_flim_mbnet.objects.parts import divide
@@ -33,9 +33,6 @@ class Finder(Stored):
     priors: tuple[Prior, ...] = Field(min_length=1)
     verdicts: tuple[Verdict, ...] = ()
 
-    def _prior_of(self, label: int) -> Prior:
-        return next(prior for prior in self.priors if label in prior.labels)
-
     def segment(
         self,
         planes: np.ndarray,
@@ -49,18 +46,19 @@ class Finder(Stored):
         logits = network(levelled)
         edges, proposals = soften(levelled), []
         for prior in self.priors:
-            likeness = likeness_to(logits, prior)
-            proposals.append(trace(edges, likeness, place_seeds(likeness, prior, corner)))
+            tracer = tracer_for(edges, logits, prior)
+            proposals.append(propose(tracer, prior, place_seeds(tracer.likeness, prior, corner)))
         candidates = select(proposals, self.priors, logits.shape[1:])
         found = accept(candidates, logits, self.priors)
         labels, classes, scores = obey(self.verdicts, levelled, corner, found, self.priors)
         odds = sure_odds = log_odds(logits, range(1, len(logits)))
         if labels is not found.labels:  # what the user added is sure
             sure_odds = np.where((labels > 0) & (found.labels == 0), np.inf, odds)
-        radii = np.array([self._prior_of(label).radius for label in classes])
+        prior_of = {label: prior for prior in self.priors for label in prior.labels}
+        radii = np.array([prior_of[label].radius for label in classes])
         labels = redraw(labels, sure_odds, radii, fine, self.inputs.factor)
         if any(len(prior.labels) > 1 for prior in self.priors):
-            parts = [self._prior_of(label).labels for label in classes]
+            parts = [prior_of[label].labels for label in classes]
             smooth = gaussian(levelled[:-1], 0.5, 2)
             maps = (enlarge(m, self.inputs.factor, labels.shape) for m in (logits, smooth))
             labels, classes, wholes = divide(labels, parts, *maps)

@@ -15,6 +15,7 @@ _LINEAR_SHARE = 0.5
 _HIDDEN = 12
 _DECAY, _LINEAR_DECAY = 0.007, 0.01
 _STEPS = 40
+_CHUNK = 256  # samples; BLAS multiplies such small matrices twice as fast, and in one thread
 
 
 def sample(pyramid: Sequence[Maps], points: np.ndarray, settings: FlimSettings) -> np.ndarray:
@@ -85,6 +86,13 @@ def fit_decoder(
     )
 
 
+def _in_chunks(rows: np.ndarray) -> np.ndarray:
+    """From (K, N) to (chunks, K, `_CHUNK`), filled up with zeros."""
+    filled = np.zeros((len(rows), -(-rows.shape[1] // _CHUNK) * _CHUNK), np.float32)
+    filled[:, : rows.shape[1]] = rows
+    return np.ascontiguousarray(filled.reshape(len(rows), -1, _CHUNK).swapaxes(0, 1))
+
+
 def _descend(
     start: list[np.ndarray],
     samples: np.ndarray,
@@ -98,13 +106,13 @@ def _descend(
     """
     ends = list(pairwise(np.cumsum([0, *(layer.size for layer in start)]).tolist()))
     decays = np.concatenate(
-        [np.pad(np.full(w[:, 1:].shape, decay), [(0, 0), (0, 1)]).ravel() for w in start]
+        [np.tile(np.append([decay] * (w.shape[1] - 1), 0), len(w)) for w in start]
     )
-    inputs = [np.ones((layer.shape[1], len(labels)), np.float32) for layer in start]
-    inputs[0][:-1] = samples
     outputs, classes = len(start[-1]), max(len(start[-1]), 2)
-    wanted = (labels == np.arange(classes)[:, None]) * weights
-    logits = np.zeros((classes, len(labels)), np.float32)
+    wanted = _in_chunks((labels == np.arange(classes)[:, None]) * weights)
+    shares, logits = wanted.sum(axis=1, keepdims=True), np.zeros_like(wanted)
+    inputs = [np.ones((len(wanted), layer.shape[1], _CHUNK), np.float32) for layer in start]
+    inputs[0][:, :-1] = _in_chunks(samples)
 
     def unpack(values: np.ndarray) -> list[np.ndarray]:
         return [values[a:b].reshape(w.shape) for (a, b), w in zip(ends, start, strict=True)]
@@ -113,17 +121,18 @@ def _descend(
         layers, slopes = unpack(values.astype(np.float32)), decays * values
         loss = slopes @ values / 2
         for index, layer in enumerate(layers[:-1]):
-            np.maximum(layer @ inputs[index], 0, out=inputs[index + 1][:-1])
-        np.matmul(layers[-1], inputs[-1], out=logits[-outputs:])
-        lowered = logits - logits.max(axis=0)
+            np.maximum(layer @ inputs[index], 0, out=inputs[index + 1][:, :-1])
+        logits[:, -outputs:] = layers[-1] @ inputs[-1]
+        lowered = logits - logits.max(axis=1, keepdims=True)
         odds = np.exp(lowered)
-        totals = odds.sum(axis=0)
-        loss += float(weights @ np.log(totals) - np.vdot(wanted, lowered))
-        error = (odds * (weights / totals) - wanted)[-outputs:]
+        totals = odds.sum(axis=1, keepdims=True)
+        loss += float((wanted * (np.log(totals) - lowered)).sum())
+        error = (odds * (shares / totals) - wanted)[:, -outputs:]
         for index, slope in reversed(list(enumerate(unpack(slopes)))):
-            slope += error @ inputs[index].T
+            slope += (error @ inputs[index].swapaxes(1, 2)).sum(axis=0)
             if index:
-                error = np.dot(layers[index][:, :-1].T, error) * (inputs[index][:-1] > 0)
+                error = np.einsum("oi,con->cin", layers[index][:, :-1], error)
+                error *= inputs[index][:, :-1] > 0
         return loss, slopes
 
     values = np.concatenate([layer.ravel() for layer in start])

@@ -5,6 +5,7 @@ linear, so each block is projected at its own resolution and only the projection
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numba
 import numpy as np
@@ -65,7 +66,8 @@ def _project(
 
     Given `output` weights, apply ReLU and those too.
     """
-    (_, count, pitch), units, nothing = features.shape, coarse.shape[1], numba.int64(-1)
+    (_, count, pitch), units = features.shape, coarse.shape[1]
+    nothing: Any = np.int64(-1)  # a literal would compile `weigh_row` anew
     taps = np.empty(max(count, units), np.int64)
     for k in range(len(taps)):
         taps[k] = k * pitch

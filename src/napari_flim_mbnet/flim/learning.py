@@ -58,7 +58,7 @@ def learn_flim(
             memory.recall((name, "lab"), lambda planes=planes: scale_lab(to_lab(planes[:])))  # type: ignore[misc]
             for planes, name in images
         ]
-        blocks, origins = learn_encoder(labs, disks, settings)
+        blocks, origins, _ = learn_encoder(labs, disks, settings)
         points = _feature_points(origins, blocks[0], class_names)
         return FlimModel(
             settings=settings, class_names=class_names, blocks=blocks, feature_points=points
@@ -72,7 +72,7 @@ def learn_flim(
     pictures = [Picture(planes, name, memory, pulse) for planes, name in images]
     clicks = [click for marker in markers for click in clicks_of(marker)]
     polarity = find_polarity(pictures, clicks)
-    grown = grow(pictures, clicks, polarity, settings.object_diameter, pulse)
+    grown, typical = grow(pictures, clicks, polarity, settings.object_diameter, pulse)
     for label, name in enumerate(class_names, 1):
         if not any(g.click.label == label for g in grown):
             raise InputError(
@@ -87,7 +87,7 @@ def learn_flim(
 
     stage = 1
     pulse()
-    inputs, radius = learn_inputs(pictures, clicks, factor, polarity), max(radii) / factor
+    inputs, radius = learn_inputs(pictures, typical, factor, polarity), max(radii) / factor
     markers = [m.shrunk(factor) for m in markers]
     clicks = [click._replace(point=click.point // factor) for click in clicks]
     wholes = [_shrunk(g, factor) for g in grown if any(g.click.label == k[0] for k in kinds)]
@@ -95,7 +95,8 @@ def learn_flim(
     examples = label_pixels(layout, kinds)
     pulse()
     sources = _kernel_sources(layout.markers, examples, settings)
-    blocks, origins = learn_encoder([compress(s.pixels) for s in layout.sheets], sources, settings)
+    compressed = [compress(sheet.pixels) for sheet in layout.sheets]
+    blocks, origins, _ = encoder = learn_encoder(compressed, sources, settings, len(compressed[0]))
     for origin in origins:
         sheet, last = layout.sheets[origin[0]], np.subtract(pictures[origin[0]].shape[1:], 1)
         point = origin[1:] - sheet.shifts[sheet.nearest_on(origin[1:])]
@@ -114,7 +115,7 @@ def learn_flim(
         )
         for k, sheet in enumerate(layout.sheets)
     ]
-    decoder, priors = Lesson(pages, layout.grown, blocks, settings, pulse).teach(rough)
+    decoder, priors = Lesson(pages, layout.grown, encoder, settings, pulse).teach(rough)
     verdicts = tuple(_verdict(pictures[c.image], inputs, c, wholes, priors) for c in clicks)
     return FlimModel(
         settings=settings,
@@ -180,4 +181,5 @@ def _verdict(
         polygon=polygon,
         spacing=spacing,
         view=view[None, :, ::spacing, ::spacing].copy(),
+        on_rim_too=False,
     )

@@ -1,6 +1,6 @@
 """Feature maps, laid out for convolution: a row of every map, then the next row of every map."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -86,11 +86,10 @@ def _activate(
     end: int,
 ) -> None:
     source, target, pitch = rows.reshape(-1), out.reshape(-1), out.shape[2]
+    none: Any = np.int64(-1)  # a literal would compile `weigh_row` anew
     for y in range(first, end):
         start, to = y * rows.shape[1] * rows.shape[2], y * out.shape[1] * pitch
-        weigh_row(
-            source[start:], taps, weights, 0.0, target, to, numba.int64(-1), count, pitch, width
-        )
+        weigh_row(source[start:], taps, weights, 0.0, target, to, none, count, pitch, width)
         for index in range(count, out.shape[1]):
             line = rows[y + margin, index - out.shape[1], margin:]
             for x in range(width):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_flim_mbnet.flim.clicks import Click
-from napari_flim_mbnet.flim.encoder import Block
+from napari_flim_mbnet.flim.encoder import Encoder
 from napari_flim_mbnet.flim.examples import Examples, Source
 from napari_flim_mbnet.flim.fitting import fit_decoder, plain_features, sample
 from napari_flim_mbnet.flim.growing import Grown
@@ -14,14 +14,15 @@ from napari_flim_mbnet.flim.learned_decoder import LearnedDecoder, feature_pyram
 from napari_flim_mbnet.flim.maps import Maps
 from napari_flim_mbnet.flim.sheets import Sheet
 from napari_flim_mbnet.flim.verdicts import goes_against, well_inside
-from napari_flim_mbnet.objects.contours import Contours, trace
+from napari_flim_mbnet.objects.contours import Contours
 from napari_flim_mbnet.objects.detection import (
     accept,
-    likeness_to,
     log_odds,
     place_seeds,
+    propose,
     select,
     soften,
+    tracer_for,
 )
 from napari_flim_mbnet.objects.filters import gaussian
 from napari_flim_mbnet.objects.polygons import overlaps
@@ -33,7 +34,7 @@ from napari_flim_mbnet.threads import each
 
 _SHARES = np.array([0, 1, 0.7, 0.15, 0.3])  # of the decoder's loss, by `Source`
 _SAMPLES = 400  # pixels per source and exposure, over all images
-_GAINS = (1, 1.45, 0.69)
+_GAINS = (1.45, 0.69)  # of the copies that are turned once and twice
 _NEAR = 2.2  # radii from a click within which outlines are sought
 _MOST_COUNT = 5  # outlines that one in a sample stands for; a few must not pass for a crowd
 
@@ -55,6 +56,7 @@ class _Look(NamedTuple):
 
     logits: np.ndarray
     proposals: list[Contours]  # for each kind of object
+    matches: list[Contours]  # those of the marked objects
 
 
 class Lesson:
@@ -64,11 +66,11 @@ class Lesson:
         self,
         pages: Sequence[Page],
         grown: Sequence[Grown],
-        blocks: Sequence[Block],
+        encoder: Encoder,
         settings: FlimSettings,
         pulse: Callable[[], None],
     ) -> None:
-        self.pages, self.grown, self.blocks = pages, grown, blocks
+        self.pages, self.grown, self.blocks = pages, grown, encoder.blocks
         self.settings, self.pulse = settings, pulse
         self.random = np.random.default_rng(settings.seed)
         owners = [page.examples.objects[page.examples.objects > 0] for page in pages]
@@ -76,40 +78,39 @@ class Lesson:
         # A few objects show little of how objects vary, so the fewer they are, the more is made up.
         self.variety = 0.8 * min(3 / max(int(np.count_nonzero(self.areas)), 1), 1)
         stains = self.random.normal(size=(len(pages), len(_GAINS), 2, len(pages[0].sheet.pixels)))
-        jobs = [(page, k, stains[n, k]) for n, page in enumerate(pages) for k in range(len(_GAINS))]
-        found = each(lambda job: self._features(*job), jobs)
-        self.pyramids = [found[k : k + len(_GAINS)] for k in range(0, len(found), len(_GAINS))]
+        jobs = list(np.ndindex(stains.shape[:2]))
+        copies = each(lambda job: self._vary(pages[job[0]], job[1], stains[job]), jobs)
+        self.pyramids = [
+            [own, *copies[index * len(_GAINS) :][: len(_GAINS)]]
+            for index, own in enumerate(encoder.pyramids)
+        ]
 
-    def _features(self, page: Page, turns: int, stain: np.ndarray) -> list[Maps]:
-        """After some quarter turns. A turned image has another stain and exposure too."""
-        image = page.sheet.pixels
-        if turns:
-            is_whole = np.isin(
-                range(page.examples.labels.max() + 1), [g.click.label for g in self.grown]
-            )
-            power = 1 + self.variety * (gaussian(is_whole.take(page.examples.labels), 0.7, 3) - 0.3)
-            tint, offset = stain[..., None, None].astype(np.float32)
-            varied = image * np.exp(power * np.float32(np.log(_GAINS[turns])))
-            varied *= np.exp(0.1 * tint)
-            varied += 0.05 * offset
-            image = np.rot90(varied, turns, (1, 2))
-        return feature_pyramid(self.blocks, image, self.settings)
+    def _vary(self, page: Page, copy: int, stain: np.ndarray) -> list[Maps]:
+        """The features of a turned copy, with another stain and exposure."""
+        labels = page.examples.labels
+        is_whole = np.isin(range(labels.max() + 1), [grown.click.label for grown in self.grown])
+        power = 1 + self.variety * (gaussian(is_whole.take(labels), 0.7, 3) - 0.3)
+        tint, offset = stain[..., None, None].astype(np.float32)
+        varied = page.sheet.pixels * np.exp(power * np.float32(np.log(_GAINS[copy])))
+        varied *= np.exp(0.1 * tint)
+        varied += 0.05 * offset
+        return feature_pyramid(self.blocks, np.rot90(varied, copy + 1, (1, 2)), self.settings)
 
     def teach(self, rough: Sequence[Prior]) -> tuple[LearnedDecoder, list[Prior]]:
         """Learn, stress what still goes against a marker, and learn once more."""
-        decoder, pages = self._fit_decoder(), range(len(self.pages))
-        looks = each(lambda index: self._look(decoder, index, rough), pages)
-        self.pulse()
-        seen = each(lambda page: self._count(decoder, page.census, rough), self.pages)
-        priors = [self._fit_prior(prior, k, looks, seen) for k, prior in enumerate(rough)]
+        decoder = self._fit_decoder()
+        looks, shaped = self._look(decoder, rough)
+        seen = each(lambda page: self._count(decoder, page.census, shaped), self.pages)
+        priors = [self._with_cut(prior, k, looks, seen) for k, prior in enumerate(shaped)]
         priors = [self._with_winding(prior, k, looks) for k, prior in enumerate(priors)]
-        if not any([self._correct(*pair, priors) for pair in zip(self.pages, looks, strict=True)]):  # noqa: C419
+        corrected = [self._correct(*pair, priors) for pair in zip(self.pages, looks, strict=True)]
+        if not any(corrected):
             return decoder, priors
         decoder = self._fit_decoder()
-        looks = each(lambda index: self._look(decoder, index, rough), pages)
+        looks, shaped = self._look(decoder, rough)
         return decoder, [
-            self._fit_prior(prior, k, looks, seen).model_copy(update={"winding": priors[k].winding})
-            for k, prior in enumerate(rough)
+            self._with_cut(prior, k, looks, seen).model_copy(update={"winding": priors[k].winding})
+            for k, prior in enumerate(shaped)
         ]
 
     def _fit_decoder(self) -> LearnedDecoder:
@@ -140,10 +141,26 @@ class Lesson:
         self.pulse()
         return decoder
 
-    def _look(self, decoder: LearnedDecoder, index: int, priors: Sequence[Prior]) -> _Look:
-        page, logits = self.pages[index], decoder.decode(self.pyramids[index][0], self.settings)
-        points = np.array([click.point for click in page.clicks])
-        return _Look(logits, _propose(page.sheet, logits, priors, points))
+    def _look(
+        self, decoder: LearnedDecoder, rough: Sequence[Prior]
+    ) -> tuple[list[_Look], list[Prior]]:
+        """Describe the marked objects by the proposals that match them, as new ones will be."""
+
+        def look(index: int) -> _Look:
+            page, logits = self.pages[index], decoder.decode(self.pyramids[index][0], self.settings)
+            found = _propose(page.sheet, logits, rough, np.array([c.point for c in page.clicks]))
+            matches = [
+                own.take(self._matches(page.examples.objects, own, prior.labels[0]))
+                for own, prior in zip(found, rough, strict=True)
+            ]
+            return _Look(logits, found, matches)
+
+        looks = each(look, range(len(self.pages)))
+        self.pulse()
+        matches = [Contours.joined([look.matches[k] for look in looks]) for k in range(len(rough))]
+        return looks, [
+            p.shaped_like(m) if len(m.radius) else p for p, m in zip(rough, matches, strict=True)
+        ]
 
     def _count(
         self, decoder: LearnedDecoder, census: Sheet, priors: Sequence[Prior]
@@ -151,29 +168,22 @@ class Lesson:
         pyramid = feature_pyramid(self.blocks, census.pixels, self.settings)
         return _propose(census, decoder.decode(pyramid, self.settings), priors)
 
-    def _fit_prior(
-        self, rough: Prior, kind: int, looks: Sequence[_Look], seen: Sequence[list[Contours]]
+    def _with_cut(
+        self, prior: Prior, kind: int, looks: Sequence[_Look], seen: Sequence[list[Contours]]
     ) -> Prior:
-        """Describe the marked objects by the proposals that match them, as new ones will be."""
         self.pulse()
         proposals = [look.proposals[kind] for look in looks]
-        matches = Contours.joined(
-            [
-                found.take(self._matches(page.examples.objects, found, rough.labels[0]))
-                for page, found in zip(self.pages, proposals, strict=True)
-            ]
-        )
+        matches = Contours.joined([look.matches[kind] for look in looks])
         if not len(matches.radius):
-            return rough.model_copy(update={"cut": 0.5})
-        prior = rough.shaped_like(matches)
+            return prior.model_copy(update={"cut": 0.5})
         refused, margins, counts = [], [], []
         for page, found, sampled in zip(self.pages, proposals, seen, strict=True):
-            labels, _, _, own = select([found], [prior], page.sheet.windows.shape)
+            labels, contours, _, own = select([found], [prior], page.sheet.windows.shape)
             points = [tuple(click.point) for click in page.clicks if not click.label]
-            refused += [own[k - 1] for k in {labels[p] for p in points if well_inside(labels, p)}]
+            hit = {labels[point] - 1 for point in points if well_inside(labels, point)}
+            refused += [own[index] for index in hit if not contours.at_frame[index]]
             candidates = select([sampled[kind]], [prior], page.census.windows.shape)
-            # The edges of a sample's windows cut objects, which would pass for doubtful ones.
-            uncut = ~candidates.contours.at_frame | (page.census.share == 1)
+            uncut = ~candidates.contours.at_frame  # or parts of objects would pass for doubtful
             margins.append(candidates.margins[uncut])
             counts.append(np.full(uncut.sum(), min(1 / page.census.share, _MOST_COUNT)))
         marked = prior.margins(matches)
@@ -181,7 +191,7 @@ class Lesson:
 
     def _with_winding(self, prior: Prior, kind: int, looks: Sequence[_Look]) -> Prior:
         def pieces(index: int) -> list[bool]:
-            page, (logits, proposals) = self.pages[index], looks[index]
+            page, (logits, proposals, _) = self.pages[index], looks[index]
             candidates = select([proposals[kind]], [prior], logits.shape[1:])
             labels = keep_objects(candidates.labels, candidates.margins > 0)
             clicked = {labels[*click.point] for click in page.clicks if click.label} - {0}
@@ -203,14 +213,17 @@ class Lesson:
     def _correct(self, page: Page, look: _Look, priors: Sequence[Prior]) -> bool:
         """Mark as corrections the objects of the clicks that the result goes against, if any."""
         example, corrected = page.examples, False
-        found = accept(select(look.proposals, priors, example.labels.shape), look.logits, priors)
+        candidates = select(look.proposals, priors, example.labels.shape)
+        found = accept(candidates, look.logits, priors)
+        # An object that the frame cuts may be refused for that, and not for its looks.
+        cut = np.append(False, candidates.contours.at_frame)
         wanted = {found.labels[*click.point] for click in page.clicks if click.label}
         for _, point, label in page.clicks:
             if not goes_against(found, tuple(point), label, priors):
                 continue
             if label:
                 wrong = example.objects == (example.objects[*point] or -1)
-            elif found.labels[*point] in wanted:
+            elif found.labels[*point] in wanted or cut[candidates.labels[*point]]:
                 continue
             else:
                 wrong = (found.labels == found.labels[*point]) & (example.objects == 0)
@@ -225,14 +238,14 @@ def _propose(
     """Each kind's outlines on a sheet: all, or those `near` some (N, 2) points."""
     edges, found = soften(sheet.pixels), []
     for prior in priors:
-        likeness = likeness_to(logits, prior)
-        seeds = place_seeds(likeness, prior)
+        tracer = tracer_for(edges, logits, prior)
+        seeds = place_seeds(tracer.likeness, prior)
         windows = sheet.windows[*seeds[:, :2].astype(int).T]
         kept = windows >= 0
         if near is not None:
             gaps = np.square(seeds[:, :1] - near[:, 0]) + np.square(seeds[:, 1:2] - near[:, 1])
             kept &= gaps.min(axis=1) <= (_NEAR * prior.radius) ** 2
-        found.append(trace(edges, likeness, seeds[kept], sheet.frames[windows[kept]]))
+        found.append(propose(tracer, prior, seeds[kept], sheet.frames[windows[kept]]))
     return found
 
 

@@ -13,6 +13,8 @@ from napari_flim_mbnet.stored import Array, Stored
 VIEW = 9
 """Samples a side of the picture by which a marked place is recognised."""
 
+_RIM = 0.2  # of an object's width, on either side
+
 Place = tuple[int, int]
 
 
@@ -27,6 +29,13 @@ class Verdict(Stored):
     spacing: int
     view: Array
     """Levelled pixels around the point, so that the verdict holds for this picture alone."""
+    on_rim_too: bool = True
+    """Whether it also removes an object that has the point on its rim."""
+
+    def is_due(self, found: Objects, point: Place, priors: Sequence[Prior]) -> bool:
+        if self.on_rim_too and not self.label:
+            return bool(found.labels[point])
+        return goes_against(found, point, self.label, priors)
 
     def concerns(self, levelled: np.ndarray, point: Place) -> bool:
         view = patches(levelled, np.array([point]), VIEW, self.spacing)
@@ -34,13 +43,22 @@ class Verdict(Stored):
 
 
 def well_inside(labels: np.ndarray, point: Place) -> bool:
-    """Whether a point is in an object and off its rim. A click on a rim refuses no object."""
-    y, x = point
-    return bool(
-        labels[y, x]
-        and labels[max(y - 1, 0) : y + 2, x].all()
-        and labels[y, max(x - 1, 0) : x + 2].all()
-    )
+    """Whether a point is in an object and off its rim, along both its row and its column.
+
+    A click on the background there refuses the object. One on the rim only says that it is too wide.
+    """
+    if not labels[point]:
+        return False
+    for line, place in ((labels[:, point[1]], point[0]), (labels[point[0]], point[1])):
+        # Where the frame cuts the object, it has no rim.
+        ends = np.concatenate([[-1], np.flatnonzero(line != line[place]), [len(line)]])
+        low, high = ends[np.searchsorted(ends, place) - 1 :][:2]
+        gaps = [
+            gap for gap, rim in ((place - low, low >= 0), (high - place, high < len(line))) if rim
+        ]
+        if min(gaps, default=np.inf) <= max(_RIM * (high - low), 1):
+            return False
+    return True
 
 
 def goes_against(found: Objects, point: Place, label: int, priors: Sequence[Prior]) -> bool:
@@ -68,7 +86,7 @@ def obey(
     due = [
         (verdict, point)
         for verdict, point in placed
-        if goes_against(found, point, verdict.label, priors) and verdict.concerns(levelled, point)
+        if verdict.is_due(found, point, priors) and verdict.concerns(levelled, point)
     ]
     if not due:
         return found

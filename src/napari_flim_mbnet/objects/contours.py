@@ -15,7 +15,7 @@ from napari_flim_mbnet.objects import rays as fan
 from napari_flim_mbnet.objects.polygons import find_spans
 from napari_flim_mbnet.objects.ray_vectors import SPAN
 from napari_flim_mbnet.objects.rays import RADII, RAYS, best_loop, support
-from napari_flim_mbnet.threads import in_parts
+from napari_flim_mbnet.threads import by_rows, in_parts
 
 _ROUNDS = 3
 _ANGLES = np.linspace(0, 2 * np.pi, RAYS, endpoint=False)
@@ -55,33 +55,43 @@ class Contours(NamedTuple):
         return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
 
-def trace(
-    channels: np.ndarray, likeness: np.ndarray, seeds: np.ndarray, frames: np.ndarray | None = None
-) -> Contours:
-    """Outline an object for each of the (N, 3) seeds: a row, a column and the expected radius.
+class Tracer:
+    """Finds outlines in a levelled (C, H, W) image.
 
-    `channels` is the levelled (C, H, W) image, and `likeness` says in -1..1 how much each pixel is
-    like an object. Where the image is a patchwork, the (N, 4) `frames` are each seed's piece of it:
-    its top and left, and the row and column past its end.
+    The (H, W) `likeness` says in -1..1 how much each pixel is like an object.
     """
-    (height, width), depth = likeness.shape, len(channels) + 1
-    # Samples at the frame read the pixels past it, and give them no weight.
-    pixels = np.empty(((height + 1) * width + 1) * depth + SPAN, np.float32)
-    pixels[likeness.size * depth :] = 0
-    likeness = np.ascontiguousarray(likeness, np.float32).ravel()
-    for index, plane in enumerate((likeness, *channels)):
-        pixels[index : likeness.size * depth : depth] = plane.ravel()
-    jobs = np.empty((len(seeds), 7))
-    jobs[:, :3], jobs[:, 3:] = seeds, (0, 0, height, width) if frames is None else frames
-    polygons, traits = np.empty((len(seeds), RAYS, 2)), np.empty((len(seeds), 6))
 
-    def work(part: slice) -> None:
-        rooms = fan.make_room(depth), shapes.make_room(height, RAYS)
-        image = pixels, likeness, height, width, depth
-        _trace_all(*image, jobs[part], *rooms, polygons[part], traits[part])
+    def __init__(self, channels: np.ndarray, likeness: np.ndarray) -> None:
+        self.likeness = np.ascontiguousarray(likeness, np.float32)
+        (height, width), self._depth = likeness.shape, len(channels) + 1
+        # Samples at the frame read the pixels past it, and give them no weight.
+        self._pixels = np.empty(((height + 1) * width + 1) * self._depth + SPAN, np.float32)
+        self._pixels[likeness.size * self._depth :] = 0
+        pixels = self._pixels[: likeness.size * self._depth].reshape(height, width, -1)
 
-    in_parts(work, len(seeds), _LEAST_SEEDS)
-    return Contours(polygons, *traits.T[:5], traits[:, 5] > 0)  # type: ignore[call-arg]
+        def interleave(first: int, end: int) -> None:
+            for index, plane in enumerate((likeness, *channels)):
+                pixels[first:end, :, index] = plane[first:end]
+
+        by_rows(interleave, height, width // 4)
+
+    def trace(self, seeds: np.ndarray, frames: np.ndarray | None = None) -> Contours:
+        """Outline an object for each of the (N, 3) seeds: a row, a column and the expected radius.
+
+        Where the image is a patchwork, the (N, 4) `frames` are each seed's piece of it: its top and
+        left, and the row and column past its end.
+        """
+        (height, width), jobs = self.likeness.shape, np.empty((len(seeds), 7))
+        jobs[:, :3], jobs[:, 3:] = seeds, (0, 0, height, width) if frames is None else frames
+        polygons, traits = np.empty((len(seeds), RAYS, 2)), np.empty((len(seeds), 6))
+        image = self._pixels, self.likeness.ravel(), height, width, self._depth
+
+        def work(part: slice) -> None:
+            rooms = fan.make_room(self._depth), shapes.make_room(height, RAYS)
+            _trace_all(*image, jobs[part], *rooms, polygons[part], traits[part])
+
+        in_parts(work, len(seeds), _LEAST_SEEDS)
+        return Contours(polygons, *traits.T[:5], traits[:, 5] > 0)  # type: ignore[call-arg]
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

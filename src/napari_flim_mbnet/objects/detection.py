@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from napari_flim_mbnet.objects.contours import Contours
+from napari_flim_mbnet.objects.contours import Contours, Tracer
 from napari_flim_mbnet.objects.filters import gaussian
 from napari_flim_mbnet.objects.polygons import find_spans, make_room
 from napari_flim_mbnet.objects.prior import Prior
@@ -16,6 +16,7 @@ from napari_flim_mbnet.objects.winding import join_pieces
 
 _LEAST_PEAK = -0.4  # of the likeness; a faint object may still have a perfect outline
 _LATTICE = 0.8  # radii between seeds
+_PEAK_SIZES = (0.35, 0.7, 1.1)  # of the seeds at a peak, in radii; the last two are tried first
 _EDGE_GAIN = 0.8
 _LEAST_FREE = (0.8, 0.4)  # shares of an outline's pixels, in its first turn and its second
 _OVERLAP_COST = 0.3  # of merit, in the second turn
@@ -60,13 +61,6 @@ def log_odds(logits: np.ndarray, labels: Sequence[int]) -> np.ndarray:
     return chosen - others
 
 
-def likeness_to(logits: np.ndarray, prior: Prior) -> np.ndarray:
-    """(h, w) in -1..1: how much each pixel is like the objects of one kind."""
-    odds = log_odds(logits, prior.labels)
-    odds *= 0.5
-    return np.tanh(odds, odds)
-
-
 def soften(levelled: np.ndarray) -> np.ndarray:
     """The (C, h, w) channels that outlines are traced on."""
     edges = gaussian(levelled, 0.7, 2)
@@ -74,10 +68,33 @@ def soften(levelled: np.ndarray) -> np.ndarray:
     return edges
 
 
+def tracer_for(edges: np.ndarray, logits: np.ndarray, prior: Prior) -> Tracer:
+    """For the objects of one kind, in a softened image."""
+    odds = log_odds(logits, prior.labels)
+    odds *= 0.5
+    return Tracer(edges, np.tanh(odds, odds))
+
+
+def propose(
+    tracer: Tracer, prior: Prior, seeds: np.ndarray, frames: np.ndarray | None = None
+) -> Contours:
+    """Trace from seeds, but for those in the sure outlines that the most promising ones give."""
+    if prior.sure is None:
+        return tracer.trace(seeds, frames)
+    first = np.isin(seeds[:, 2], np.multiply(_PEAK_SIZES[1:], prior.radius))
+    found = tracer.trace(seeds[first], None if frames is None else frames[first])
+    sure = found.take(prior.margins(found) + prior.cut > prior.sure)
+    settled = select([sure], [prior], tracer.likeness.shape).labels
+    rest = ~first & (settled[*seeds[:, :2].astype(int).T] == 0)
+    return Contours.joined(
+        [found, tracer.trace(seeds[rest], None if frames is None else frames[rest])]
+    )
+
+
 def place_seeds(
     likeness: np.ndarray, prior: Prior, corner: np.ndarray | Sequence[int] = (0, 0)
 ) -> np.ndarray:
-    """(N, 3) seeds for `trace`: several sizes at each salient peak, and all over salient regions.
+    """(N, 3) seeds for a `Tracer`: several sizes at each salient peak, and all over salient regions.
 
     A tile gives its `corner`, so that its seeds lie where the whole image's would.
     """
@@ -90,7 +107,7 @@ def place_seeds(
     lattice = np.argwhere(smooth[top::step, left::step] > 0) * step + (top, left)
     seeds = [
         np.column_stack([points, np.full(len(points), size * prior.radius)])
-        for points, size in ((peaks, 0.35), (peaks, 0.7), (peaks, 1.1), (lattice, 1))
+        for points, size in [*((peaks, size) for size in _PEAK_SIZES), (lattice, 1)]
     ]
     return np.concatenate(seeds)
 

@@ -6,14 +6,17 @@ import numpy as np
 from napari_flim_mbnet.scaling import flat
 from napari_flim_mbnet.threads import by_rows
 
+_TURN_BITS = 11
+_FARTHEST = 2 ** (_TURN_BITS - 1) - 1  # pixels, so that a squared distance and a turn fit 32 bits
+
 
 def nearest_labels(labels: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
     """Each pixel's float32 distance to the nearest labelled one of (H, W) `labels`, and its label.
 
-    Where there is none within `reach`, the distance is more than that and the label may be 0. Of
-    equally near ones, the nearer column wins, and then the left and the upper one.
+    Where there is none within `reach`, or about 1,000 pixels, the distance is more than that and the
+    label may be 0. Of equals, the nearer column wins, and then the left and the upper one.
     """
-    (height, width), far = labels.shape, int(min(reach, sum(labels.shape))) + 1
+    (height, width), far = labels.shape, int(min(reach + 1, _FARTHEST))
     gaps, owners = np.empty(labels.shape, np.float32), np.empty(labels.shape, np.int32)
     _along_columns(flat(labels, np.int32), np.float32(far), gaps, owners)
     by_rows(lambda *rows: _along_rows(gaps, owners, *rows), height, width)
@@ -43,21 +46,26 @@ def _along_columns(
 
 @numba.njit(cache=True, nogil=True)
 def _along_rows(gaps: np.ndarray, owners: np.ndarray, first: int, end: int) -> None:
-    width = gaps.shape[1]
-    squares, labels = np.empty(width, np.float32), np.empty(width, np.int32)
+    """A key is a squared distance, and then the turn: twice the shift, and 1 if to the right."""
+    width, most = gaps.shape[1], np.uint32(_FARTHEST**2 << _TURN_BITS)
+    line, keys = np.empty(width + 2 * _FARTHEST, np.uint32), np.empty(width, np.uint32)
+    squares, labels = line[_FARTHEST:], np.empty(width, np.int32)
+    for x in range(len(line)):
+        line[x] = most
     for y in range(first, end):
-        best, owner, longest = gaps[y], owners[y], 0
+        longest = np.int32(0)
         for x in range(width):
-            longest = max(longest, int(best[x]))
-            squares[x] = best[x] = best[x] * best[x]
-            labels[x] = owner[x]
-        for turn in range(2, 2 * min(longest, width)):
-            shift = turn // 2
-            start, to = (shift, 0) if turn % 2 else (0, shift)
-            offers, offered, held, holders = squares[start:], labels[start:], best[to:], owner[to:]
-            for x in range(width - shift):
-                offer, new, old = offers[x] + np.float32(shift * shift), offered[x], holders[x]
-                holders[x] = new if offer < held[x] else old
-                held[x] = min(offer, held[x])
+            gap, labels[x] = np.int32(gaps[y, x]), owners[y, x]
+            longest, keys[x] = max(longest, gap), gap * gap << _TURN_BITS
+            squares[x] = keys[x]
+        for shift in range(1, min(longest, width)):
+            left, right = line[_FARTHEST - shift :], squares[shift:]
+            cost = (shift * shift << _TURN_BITS) + 2 * shift
+            for x in range(width):
+                nearer = min(np.uint32(left[x] + cost), np.uint32(right[x] + (cost + 1)))
+                keys[x] = min(keys[x], nearer)
         for x in range(width):
-            best[x] = np.sqrt(best[x])
+            gaps[y, x] = np.sqrt(np.float32(np.int32(keys[x] >> _TURN_BITS)))
+        for x in range(width):
+            turn = keys[x] & (2**_TURN_BITS - 1)
+            owners[y, x] = labels[np.uintp(x + (turn >> 1) * (2 * (turn & 1) - 1))]

@@ -50,6 +50,18 @@ def find_spans(
     return count
 
 
+def hold_pairs(polygons: np.ndarray, points: np.ndarray, scale: float = 1) -> np.ndarray:
+    """(N, M): whether N polygons, each scaled about its middle, hold each of (M, 2) points."""
+    held = np.zeros((len(polygons), len(points)), bool)
+    if held.size:
+        middles = np.einsum("nkd->nd", polygons) / polygons.shape[1]
+        offsets = (points - middles[:, None]) / scale
+        reach = np.abs(polygons - middles[:, None]).max(axis=(1, 2))
+        which, near = np.nonzero(np.maximum(*np.abs(offsets).transpose(2, 0, 1)) <= reach[:, None])
+        held[which, near] = hold(polygons[which], middles[which] + offsets[which, near])
+    return held
+
+
 def hold(polygons: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Whether (..., corners, 2) polygons hold (..., 2) points. The leading axes broadcast."""
     y, x = (polygons[..., axis] - points[..., axis, None] for axis in (0, 1))

@@ -28,6 +28,8 @@ class Prior(Stored):
     """Whether the objects bend too much for one outline, as worms and band nuclei do."""
     cut: float = 0.0
     """The merit that an object must reach."""
+    sure: float | None = None
+    """The merit from which an outline is so good that no other is sought inside it."""
 
     def shaped_like(self, marked: Contours) -> "Prior":
         """Take the size and shape of the marked objects."""
@@ -35,13 +37,15 @@ class Prior(Stored):
         count = traits.shape[1]
         variance = count * traits.var(axis=1) + _USUAL_WEIGHT * _USUAL_SPREAD**2
         middle, spread = np.median(traits, axis=1), np.sqrt(variance / (count + _USUAL_WEIGHT))
-        return Prior(
+        prior = Prior(
             labels=self.labels,
             radius=np.exp(middle[0]),
             radius_spread=spread[0],
             elongation=middle[1],
             elongation_spread=spread[1],
         )
+        sure = float(np.median(prior.margins(marked))) - _CLOSE
+        return prior.model_copy(update={"sure": sure})
 
     def margins(self, contours: Contours) -> np.ndarray:
         """By how much each outline's merit passes the cut."""
@@ -67,7 +71,7 @@ class Prior(Stored):
             counts[(seen > _DOUBTFUL) & (seen <= high)].sum(),
         )
         trust = sure / (sure + 3 * doubtful + 10)
-        cut = high - max(high - _DOUBTFUL, 0) * trust - 0.45 * trust**3
+        cut = high - max(high - _DOUBTFUL, 0) * trust - 0.25 * trust**3
         # The user's verdicts move it: each one on the wrong side is worth a shift of 0.15.
         shifted = cut + np.linspace(-0.5, 0.5, 101)
         wrong = (marked[:, None] < shifted + 0.02).sum(axis=0)
