@@ -69,16 +69,10 @@ def finder(model: fm.FlimModel | fm.MbnetModel) -> Finder:
     return lambda image: fm.segment(model, image).labels
 
 
-def taught(stack: Field, markers: fm.Markers) -> Finder:
-    labels = finder(fm.learn([(stack.image, markers)]))(stack.image)
-    return finder(fm.train_mbnet([(stack.image, labels)]))
-
-
 METHODS: dict[str, Callable[[Field, fm.Markers], Finder]] = {
     "flim": lambda stack, markers: finder(fm.learn([(stack.image, markers)])),
     "forest-planes": lambda stack, markers: learn_forest(stack, markers, plane_features),
     "forest-space": lambda stack, markers: learn_forest(stack, markers, space_features),
-    "mbnet-taught": taught,
     "mbnet-mask": lambda stack, _: finder(fm.train_mbnet([(stack.image, stack.mask)])),
 }
 

@@ -129,7 +129,7 @@ def test_deep_stacks_get_smaller_tiles(flim):
 
 def test_mbnet_learns_from_a_mask_in_space():
     volume = nuclei(count=25, apart=2)
-    model = fm.train_mbnet([volume], fm.MbnetSettings(steps=150))
+    model = fm.train_mbnet([volume], fm.MbnetSettings(steps=80))
     assert f1(model, VOLUME) == 1
 
 
@@ -140,6 +140,20 @@ def test_a_classifier_alone_and_as_a_checker(flim):
     checked = fm.segment(flim, volume.image, classifier=classifier)
     assert checked.class_names == classifier.class_names
     assert tally_objects(checked.labels, volume.truth).f1 == 1
+
+
+def test_a_checker_drops_whole_artifacts(flim):
+    classifier = fm.load_model(FIXTURES / "format1-classifier.model")
+    strict = classifier.settings.model_copy(update={"min_score": 1.0})
+    checker = classifier.model_copy(update={"settings": strict})
+    found = fm.segment(flim, nuclei(7, 2, (10, 50, 50)).image, classifier=checker)
+    assert (found.count, found.labels.any()) == (0, False)
+
+
+def test_the_paper_s_pipeline():
+    volume = nuclei(0, 4, (10, 130, 130), radius=14, step=3, apart=3)
+    settings = fm.FlimSettings.preset("paper", min_area=200, max_area=1500, strides=(1,), blocks=2)
+    assert f1(fm.learn([(volume.image, volume.markers())], settings), volume) > 0.8
 
 
 def test_corrections_in_space(flim):

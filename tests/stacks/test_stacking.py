@@ -17,7 +17,9 @@ def balls(*centres, radius=9):
     return paint(SHAPE, [(centre, (radius,) * 3) for centre in centres], 2)
 
 
-def joined(seen, signal=None, saliency=None, classes=None, kinds=((0,),), thickness=7, pins=()):
+def joined(
+    seen, signal=None, saliency=None, classes=None, kinds=((0,),), thickness=7, pins=(), score=0.9
+):
     """`seen` has the model's objects, `classes` their voxels' classes, and `signal` the light."""
     pixels = photograph(seen > 0 if signal is None else signal, 2).data
     classes = np.zeros_like(seen) if classes is None else classes
@@ -26,7 +28,7 @@ def joined(seen, signal=None, saliency=None, classes=None, kinds=((0,),), thickn
     build, planes = Build(thickness, 18, kinds), []
     for z in build.planes(len(seen)):
         ids, firsts, labels = np.unique(np.append(0, seen[z]), True, True)
-        own, scores = classes[z].ravel()[firsts[1:] - 1], np.full(len(ids) - 1, 0.8)
+        own, scores = classes[z].ravel()[firsts[1:] - 1], np.full(len(ids) - 1, score)
         labels = labels[1:].reshape(seen[z].shape).astype(np.int32)
         planes.append(Segmentation(labels, own, scores, names, saliency[z]))
     return stack(planes, lambda z: pixels[z][None], len(seen), build, pins)
@@ -91,6 +93,12 @@ def test_one_plane_makes_an_object_only_where_objects_are_thin(thickness, count)
     assert joined(seen, thickness=thickness).count == count
 
 
+@pytest.mark.parametrize(("thickness", "score", "count"), [(7, 0.9, 1), (7, 0.55, 0), (1, 0.55, 1)])
+def test_doubtful_sections_must_be_more(thickness, score, count):
+    seen = balls((30, 24, 24), radius=5)
+    assert joined(seen, thickness=thickness, score=score).count == count
+
+
 def test_two_like_planes_give_the_plane_s_own_objects():
     plane = balls((30, 24, 20), (30, 24, 36), (30, 10, 28))[15]
     found = joined(np.stack([plane, plane]), thickness=1)
@@ -108,7 +116,7 @@ def test_the_planes_vote_on_the_class():
     classes[:13] = classes[15] = 0
     found = joined(truth, classes=classes, kinds=[[0], [1]])
     assert found.counts == {"a": 0, "b": 1}
-    assert found.scores == pytest.approx([0.8])
+    assert found.scores == pytest.approx([0.9])
 
 
 def test_each_part_is_an_object():

@@ -26,6 +26,7 @@ _HILL_BLUR, _BODY_BLUR = 0.13, 0.1
 _LEAST_SEEN = 0.3  # over which the model must find an object
 
 _CUT_OFF = 1.5  # makes up for the planes of an object that lie past the stack's end
+_DOUBT_POWER = 4
 _NECK = 0.8  # see `split`
 _MOSTLY = 0.75  # a section with this share in one object lies in it wholly
 _LEAST_PART = 0.02  # of an object
@@ -40,6 +41,8 @@ class Build(NamedTuple):
     """Of a usual one of the largest kind, in pixels."""
     kinds: Sequence[Sequence[int]]
     """The classes of each kind, the outermost first. Most kinds have one."""
+    sure: float = 0.85
+    """The score under which a section is weaker evidence of an object."""
 
     @property
     def stride(self) -> int:
@@ -88,11 +91,13 @@ def stack(
         seen[index] = np.bincount(found, minlength=shared.shape[0])
     spans = build.stride * seen.sum(axis=0) / sizes.max(axis=0).clip(1)
     spans[sizes[[0, -1]].any(axis=0)] *= _CUT_OFF
-    keep = spans >= _LEAST_SEEN * build.thickness
 
     votes = shared @ (np.eye(len(build.kinds) + 1)[cuts.kinds, :-1] * cuts.scores[:, None])
     kinds = votes.argmax(axis=1)
     scores = (shared @ cuts.scores) / (shared @ (cuts.kinds >= 0)).clip(1)
+    # The thicker the objects, the more chances the model has had to accept a look-alike.
+    spans *= np.minimum(scores / build.sure, 1) ** min(build.thickness - 1, _DOUBT_POWER)
+    keep = spans >= _LEAST_SEEN * build.thickness
     classes = np.array([kind[0] for kind in build.kinds])[kinds]
     saliency = np.stack([planes[index].coarse_saliency for index in nearest])
     doubt = float(np.mean([plane.doubt for plane in planes]))

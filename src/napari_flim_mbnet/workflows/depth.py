@@ -18,6 +18,7 @@ _SAMPLED = 2**25  # values
 _HAZE = 9  # blocks; what is wider than this is background
 _BLUR = 1 / 12  # of the thickness: the deviation of the average over planes
 _LEAST_BLUR = 0.4  # planes
+_TERM_MEANS = (1, 0, 0, 1 / 3, 1 / 3, 0)  # of a `Levelling.surface`, over the image
 _DIMMEST = 1 / 3  # of the stack's contrast; a fainter plane is stretched no further
 
 
@@ -105,10 +106,10 @@ class _Slabs(LazyArray):
 
 
 def steadied(surveys: Sequence[Any], thickness: float) -> list[Any]:
-    """Surveys of evenly spaced planes, of which objects span `thickness`, with their gains pooled.
+    """The surveys of evenly spaced planes, each pooled with those around it.
 
-    Each takes its gain from those around it. So dimming with depth is made up for, while the haze
-    above an object stays faint.
+    Objects span `thickness` of these planes. Dimming with depth is made up for, while the haze
+    above an object stays faint, and a dark hollow in a few planes does not bend their background.
     """
     if not isinstance(surveys[0], Survey | Levelling):
         return list(surveys)
@@ -117,9 +118,13 @@ def steadied(surveys: Sequence[Any], thickness: float) -> list[Any]:
     units = ndimage.percentile_filter(units, 75, 2 * round(max(thickness, 2)) + 1)
     units = ndimage.gaussian_filter(units, thickness / 4)
     units = np.maximum(units, _DIMMEST * units.max())
+    surfaces = np.array([levelling.surface for levelling in own])
+    shapes = ndimage.gaussian_filter(surfaces, 2 * (thickness - 1), axes=0)
+    # The background's mean stays the plane's own, since haze and flicker change it fast.
+    shapes[:, 0] += np.einsum("t,ztc->zc", _TERM_MEANS, surfaces - shapes)
     steady = [
-        levelling._replace(gain=1 / float(unit)) if levelling.gain and unit else levelling
-        for levelling, unit in zip(own, units, strict=True)
+        Levelling(levelling.polarity, shape, 1 / float(unit) if levelling.gain and unit else 0.0)
+        for levelling, shape, unit in zip(own, shapes, units, strict=True)
     ]
     return [
         survey._replace(levelling=levelling) if isinstance(survey, Survey) else levelling

@@ -1,6 +1,6 @@
 """What each kind of model contributes to objects in space."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,19 +14,21 @@ from napari_flim_mbnet.workflows.depth import Grain
 
 def build_of(model: Model, grain: Grain, zoom: float, diameter: float | None) -> Build:
     """What a model's objects are like in a stack, one of whose pixels is `zoom` of the model's."""
-    kinds = [[index] for index in range(len(model.class_names))]
+
+    def build(widths: Sequence[float]) -> Build:
+        kinds = [[index] for index in range(len(model.class_names))]
+        return Build(grain.thickness_at(min(widths) / zoom), max(widths) / zoom, kinds)
+
     if model.kind == "mbnet":
-        widths = [diameter or model.diameter]
-    elif model.kind == "classifier":
-        widths = list(model.detector.prior.usual)
-    elif model.finder:
-        widths = [2 * prior.radius * model.finder.inputs.factor for prior in model.finder.priors]
-        kinds = [[label - 1 for label in prior.labels] for prior in model.finder.priors]
-    else:
-        widths = [
-            np.sqrt(4 / np.pi * a) for a in (model.settings.min_area, model.settings.max_area)
-        ]
-    return Build(grain.thickness_at(min(widths) / zoom), max(widths) / zoom, kinds)
+        return build([diameter or model.diameter])
+    if model.kind == "classifier":
+        return build(list(model.detector.prior.usual))
+    if finder := model.finder:
+        widths = [2 * prior.radius * finder.inputs.factor for prior in finder.priors]
+        return build(widths)._replace(kinds=[[n - 1 for n in p.labels] for p in finder.priors])
+    # The paper's scores are relative to the most salient thing in view, and tell of no doubt.
+    areas = model.settings.min_area, model.settings.max_area
+    return build([np.sqrt(4 / np.pi * area) for area in areas])._replace(sure=0.1)
 
 
 def verify_stack(
