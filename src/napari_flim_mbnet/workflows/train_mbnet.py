@@ -69,7 +69,7 @@ def _masked_planes(image: Image, mask: np.ndarray) -> list[tuple[Image, np.ndarr
     masks = four_axes(mask, image.grid_axes)
     places = list(np.ndindex(masks.shape[:2]))
     some = [places[index] for index in bands(len(places), 1, _MOST_TAUGHT)]
-    frames = {t: slabs(image.frame(t), grain(image.frame(t))) for t in dict(some)}
+    frames = {t: slabs(image.frame(t), grain(image.frame(t))) for t in {place[0] for place in some}}
     return [(frames[t].plane(z), masks[t, z]) for t, z in some]
 
 
