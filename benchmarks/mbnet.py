@@ -6,6 +6,7 @@ python benchmarks/mbnet.py folds blood --preset paper --set epochs=50
 python benchmarks/mbnet.py ablations blood
 python benchmarks/mbnet.py ready nuclei
 python benchmarks/mbnet.py shifts nuclei
+python benchmarks/mbnet.py corrections nuclei
 """
 
 import argparse
@@ -21,7 +22,7 @@ from scipy import ndimage
 from skimage import feature, filters, measure, segmentation
 
 from napari_flim_mbnet.io.models import load_model, save_model
-from napari_flim_mbnet.mbnet.examples import Example, typical_diameter
+from napari_flim_mbnet.mbnet.examples import Example, instances, typical_diameter
 from napari_flim_mbnet.mbnet.grids import resize, resize_labels
 from napari_flim_mbnet.mbnet.model import MbnetModel
 from napari_flim_mbnet.mbnet.ready import READY_MODELS
@@ -30,6 +31,7 @@ from napari_flim_mbnet.metrics import (
     Tally,
     count_agreement,
     count_error,
+    matched_objects,
     tally_objects,
     tally_pixels,
 )
@@ -181,8 +183,59 @@ def shifts(name: str, settings: MbnetSettings, args: argparse.Namespace) -> None
             report((name, f"zoom {zoom}{method}", "", ""), labeller(model, diameter), zoomed)
 
 
+def correct(found: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A simulated user's mask: the result, with up to ten of its mistakes put right, specks aside."""
+    areas = np.bincount(truth.ravel())
+    specks = np.flatnonzero(areas < np.quantile(areas[1:], 0.9) / 100)
+    missed = np.setdiff1d(truth, [0, *specks, *matched_objects(truth, found)])
+    false = np.setdiff1d(found, [0, *matched_objects(found, truth)])
+    places = [truth == label for label in missed]
+    places += [found == label for label in false if (truth[found == label] > 0).mean() < 0.5]
+    mask = found.copy()
+    for index in rng.permutation(len(places))[:10]:
+        erased = np.isin(found, np.intersect1d(found[places[index]], false))
+        mask[erased] = 0
+        for label in np.intersect1d(truth[erased | places[index]], missed):
+            mask[truth == label] = found.max() + label
+    return mask
+
+
+def corrections(name: str, settings: MbnetSettings, args: argparse.Namespace) -> None:
+    """A ready model, retrained on two corrected training images, on the test images."""
+    start, rng = load_model(READY_MODELS[name]), np.random.default_rng(0)
+    assert isinstance(start, MbnetModel)
+
+    usual = fields(name, "train")[0].image.planes()
+    dark, noise = usual.min(), np.sqrt(usual - usual.min(), dtype=np.float32).std() / 4
+
+    def degrade(planes: np.ndarray) -> np.ndarray:
+        blur = start.diameter / 15
+        planes = ndimage.gaussian_filter(planes.astype(np.float32), (0, blur, blur))
+        planes = np.sqrt(np.maximum(planes - dark, 0))
+        return planes + noise * rng.standard_normal(planes.shape, np.float32)
+
+    for look, change in (("unchanged", np.asarray), ("blur, gamma and noise", degrade)):
+        shown, tests = (
+            [example._replace(planes=change(example.planes)) for example in examples(some)]
+            for some in (fields(name, "train")[:2], fields(name, "test"))
+        )
+        lessons = [
+            e._replace(mask=correct(start.segment(e.planes).labels, instances(e.mask, 1), rng))
+            for e in shown
+        ]
+        began = time.process_time()
+        model = train_mbnet(lessons, settings, start)
+        spent = round(time.process_time() - began)
+        for method, own, seconds in (("ready", start, ""), ("retrained", model, spent)):
+            tallies = (tally_objects(own.segment(e.planes).labels, e.mask) for e in lessons)
+            left = Tally.pooled(list(tallies))
+            title = f"{look}, {method}: {left.found + left.true - 2 * left.hits} unlike the masks"
+            report((name, title, own.parameters, seconds), labeller(own), tests)
+
+
 def main() -> None:
-    jobs = {job.__name__: job for job in (otsu, masks, teacher, folds, ablations, ready, shifts)}
+    every = (otsu, masks, teacher, folds, ablations, ready, shifts, corrections)
+    jobs = {job.__name__: job for job in every}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

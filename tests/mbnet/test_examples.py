@@ -43,6 +43,18 @@ def test_heights_peak_in_every_object_and_fall_between_touching_ones():
     assert height[6, 12:14].max() < 0.3
 
 
+@pytest.mark.parametrize(("specks", "least_area"), [(1, 0.01), (3, 0.05)])
+def test_an_earlier_cut_yields_only_to_several_objects(specks, least_area):
+    truth = disks(0).mask
+    labels = truth.copy()
+    for speck in range(specks):
+        labels[43:46, 43 + 6 * speck : 46 + 6 * speck] = 13 + speck
+    logits = logit(np.stack([labels > 0, heights(labels)]) * 0.98 + 0.01)
+    earlier = Cuts(level=0, neck=0.55, least_area=0.01, least_frame_area=0, least_score=0.5)
+    cuts = Cuts.learn([(logits, truth, np.ones(truth.shape, bool), 18)], earlier)
+    assert cuts == earlier.model_copy(update={"least_area": least_area})
+
+
 def test_cuts_learn_whether_the_masks_leave_out_cells_at_the_frame():
     labels = disks(0).mask
     labels[:4, 36:54] = 13

@@ -49,6 +49,13 @@ def test_a_diameter_adapts_the_model_to_another_magnification(mbnet_model, radiu
     assert list(np.unique(result.labels)) == list(range(result.count + 1))
 
 
+def test_doubt_rises_as_objects_fade_into_noise():
+    model, planes = load_model("nuclei"), disks(0, 14).planes
+    noise = np.random.default_rng(0).normal(size=planes.shape)
+    clear, noisy = (model.segment(planes + level * noise).doubt for level in (0, 60))
+    assert model.segment(noise).doubt == 0 < clear < noisy / 1.5 < 0.5
+
+
 def test_activation_maps_end_in_the_saliency(mbnet_model):
     planes = disks(100).planes
     maps = mbnet_model.activation_maps(planes)

@@ -3,9 +3,11 @@ import pytest
 from mbnet.disks import disks, object_f1
 
 from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.io.models import load_model
 from napari_flim_mbnet.mbnet.batches import TARGETS, crops
 from napari_flim_mbnet.mbnet.sheets import learn_exposure, make_sheet
 from napari_flim_mbnet.mbnet.training import train_mbnet
+from napari_flim_mbnet.metrics import tally_objects
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 
 
@@ -83,6 +85,37 @@ def test_retraining_starts_from_the_weights_and_keeps_frozen_layers(mbnet_model,
     kept = same(model, mbnet_model)
     assert (kept[0], kept[-1]) == (bool(frozen), False)
     assert object_f1(model) > 0.9
+
+
+def test_deleting_a_few_look_alikes_teaches_a_ready_model_to_leave_out_others():
+    def speckled(seed):
+        field = disks(seed, 14)
+        debris = np.isin(field.mask, (1, 4, 7))
+        grain = np.random.default_rng(seed).normal(0, 20, debris.shape) * debris
+        return field._replace(planes=field.planes + grain, mask=field.mask * ~debris)
+
+    ready, other = load_model("nuclei"), speckled(100)
+    model = train_mbnet([speckled(0)], quick(), ready)
+    before, after = (m.segment(other.planes).labels for m in (ready, model))
+    assert tally_objects(before, other.mask).found == 12
+    assert tally_objects(after, other.mask).f1 == object_f1(model, radius=14) == 1
+
+
+def test_caution_draws_the_weights_back_unless_the_start_was_wrong(mbnet_model):
+    def moved(example, caution):
+        model = train_mbnet([example], quick(steps=3, caution=caution), mbnet_model)
+        return np.abs(model.weights["output.weight"] - mbnet_model.weights["output.weight"]).sum()
+
+    assert moved(disks(5), 0.5) == pytest.approx(moved(disks(5), 0) / 2, rel=0.05)
+    unlike = disks(5)._replace(mask=np.roll(disks(5).mask, 22, axis=(0, 1)))
+    assert moved(unlike, 0.5) == pytest.approx(moved(unlike, 0), rel=0.05)
+
+
+def test_retraining_on_a_few_images_is_short_unless_steps_are_given():
+    usual = MbnetSettings()
+    assert usual.steps_for(2, True) < usual.steps_for(2, False) / 5
+    assert usual.steps_for(200, True) == usual.steps_for(2, False)
+    assert MbnetSettings(steps=4000).steps_for(2, True) == 4000
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])

@@ -21,7 +21,8 @@ class Sheet(NamedTuple):
     maps: Tensor
     """(C + TARGETS, h, w)."""
     places: Sequence[np.ndarray]
-    """Flat indices of known, object and decisive pixels. Crops centre on each equally often."""
+    """Flat indices of known, object, decisive and, in retraining, corrected pixels. Crops centre on
+    each group equally often."""
     labels: np.ndarray
     """(h, w) true objects."""
     diameter: float

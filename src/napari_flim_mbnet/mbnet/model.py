@@ -14,7 +14,7 @@ from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.exposure import Exposure, Levelling
 from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.markers import OBJECT
-from napari_flim_mbnet.mbnet.cuts import Cuts, sigmoid
+from napari_flim_mbnet.mbnet.cuts import Cuts, doubt_of, sigmoid
 from napari_flim_mbnet.mbnet.grids import (
     match_channels,
     resize,
@@ -164,11 +164,12 @@ class MbnetModel(Trained):
             width = (diameter or self.diameter) * zoom / factor
             if self.exposure is None:
                 width *= np.sqrt(logits[0].size / planes[0].size)
-            labels, scores, saliency = self.cuts.objects(logits, width)
+            labels, scores, saliency, doubt = self.cuts.objects(logits, width)
         else:
             saliency = sigmoid(logits[0])
             labels = measure.label(saliency > filters.threshold_otsu(saliency)).astype(np.int32)
             scores = object_means(labels, saliency)
+            doubt = doubt_of(scores)
         shape = planes.shape[1:]
         if self.exposure is None or zoom > 1:
             saliency = resize(saliency[None], shape)[0].clip(0, 1)
@@ -177,7 +178,7 @@ class MbnetModel(Trained):
             scores = object_means(labels, saliency)
         labels = enlarge_labels(labels, logits[0], factor, shape)
         classes = np.zeros(len(scores), int)
-        return Segmentation(labels, classes, scores, self.class_names, saliency, factor)
+        return Segmentation(labels, classes, scores, self.class_names, saliency, factor, doubt)
 
     def activation_maps(
         self, planes: np.ndarray, diameter: float | None = None

@@ -12,8 +12,11 @@ from napari_flim_mbnet.mbnet.cuts import Cuts
 from napari_flim_mbnet.mbnet.descent import descend
 from napari_flim_mbnet.mbnet.examples import Example, typical_diameter
 from napari_flim_mbnet.mbnet.grids import match_channels
+from napari_flim_mbnet.mbnet.inference import Program
+from napari_flim_mbnet.mbnet.layers import Architecture
 from napari_flim_mbnet.mbnet.model import MbnetModel, nearest_factor
 from napari_flim_mbnet.mbnet.network import Network
+from napari_flim_mbnet.mbnet.retraining import draw_back, inherited, stress_mistakes
 from napari_flim_mbnet.mbnet.sheets import learn_exposure, make_sheet
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
@@ -36,7 +39,7 @@ def train_mbnet(
     settings = _fitting_settings(settings, start)
     examples = _usable(examples)
     channels = len(examples[0].planes)
-    steps = settings.epochs * -(-len(examples) // settings.batch_size) or settings.steps
+    steps = settings.steps_for(len(examples), start is not None)
     phases = [True, False] if settings.grey_first else [False]
     total = steps * len(phases)
 
@@ -55,13 +58,21 @@ def train_mbnet(
 
     rng = np.random.default_rng(settings.seed)
     network = Network(settings, channels, batch_norm=settings.batch_norm and start is None)
-    rate = settings.learning_rate
+    architecture, rate = Architecture(settings, channels), settings.learning_rate
+    right: list[float] = []
     if start is None:
         network.initialise(rng)
     else:
-        network.load(_inherited(start, network, channels))
+        old = inherited(start, architecture)
+        network.load(old)
         network.freeze(settings.frozen)
         rate *= _GENTLE if start.settings.batch_norm else 1
+        if start.cuts is not None:
+            forward = Program(architecture, old)
+            for index, sheet in enumerate(sheets):
+                progress(0, total, "Finding the corrections")
+                sheets[index], share = stress_mistakes(sheet, forward, start.cuts)
+                right.append(share)
     batches = (whole_images if settings.input_size else crops)(sheets, settings, rng)
     for phase, grey in enumerate(phases):
         stream = map(_in_grey, batches) if grey else batches
@@ -69,13 +80,16 @@ def train_mbnet(
             on_loss(loss)
             progress(phase * steps + step, total, "Training in grey" if grey else "Training")
     weights = network.finish()
+    if right:
+        weights = draw_back(weights, old, settings.caution, right)
+    fields = _fields(Program(architecture, weights), sheets)
     return MbnetModel(
         settings=settings,
         channels=channels,
         diameter=diameter,
         factor=factor,
         exposure=exposure,
-        cuts=Cuts.learn(_fields(network, sheets)) if settings.separate else None,
+        cuts=Cuts.learn(fields, start.cuts if start else None) if settings.separate else None,
         weights=weights,
     )
 
@@ -130,30 +144,13 @@ def _usable(examples: Sequence[Example]) -> list[Example]:
     return usable
 
 
-def _inherited(start: MbnetModel, network: Network, channels: int) -> dict[str, np.ndarray]:
-    """The weights of `start`. Those of a grey model are spread so that it sees the mean colour."""
-    if start.channels == channels:
-        return start.weights
-    if (start.channels, channels) != (1, 3):
-        raise InputError(
-            f"The images have {channels} channels, but the model to start from takes "
-            f"{start.channels}. Choose the same channels, or train without it."
-        )
-    weights = {}
-    for name, wanted in network.state_dict().items():
-        weight = start.weights[name]
-        share = weight.shape[1] / wanted.shape[1] if weight.ndim > 1 else 1
-        weights[name] = np.broadcast_to(weight, wanted.shape) * share
-    return weights
-
-
 def _in_grey(batch: Tensor) -> Tensor:
     batch[:, :-TARGETS] = batch[:, :-TARGETS].mean(dim=1, keepdim=True)
     return batch
 
 
 def _fields(
-    network: Network, sheets: Sequence[Sheet]
+    forward: Program, sheets: Sequence[Sheet]
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, float]]:
     """What `Cuts.learn` needs, from few enough pixels that it takes seconds."""
     picks = np.linspace(0, len(sheets) - 1, min(len(sheets), _CUT_SHEETS)).astype(int)
@@ -165,5 +162,5 @@ def _fields(
         )
         rows, columns = (slice(start, start + _CUT_SIDE) for start in starts.clip(0))
         maps = maps[:, rows, columns]
-        logits = network(maps[None, :-TARGETS])[0].detach().numpy()
+        logits = forward(maps[:-TARGETS].numpy())
         yield logits, labels[rows, columns], maps[-1].numpy() > 0, diameter

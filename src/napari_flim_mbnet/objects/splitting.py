@@ -14,11 +14,18 @@ def split(mask: np.ndarray, height: np.ndarray, neck: float, least_peak: float =
     comes first in raster order, and labels count from 1 in raster order.
     """
     mask = np.asarray(mask, bool)
+    return split_pixels(mask, height[mask], neck, least_peak)
+
+
+def split_pixels(
+    mask: np.ndarray, height: np.ndarray, neck: float, least_peak: float
+) -> np.ndarray:
+    """`split`, given only the heights of the mask's own pixels, in raster order."""
     framed, steps = _framed(mask)
     # The mask's pixels are numbered from 1. Number 0 stands for all others, and is lowest. Numbers
     # are unsigned, which spares each look-up the test for a negative index.
     places = np.concatenate([[0], np.flatnonzero(framed)])
-    heights = np.concatenate([[-np.inf], height[mask]], dtype=np.float32)
+    heights = np.concatenate([[-np.inf], height], dtype=np.float32)
     numbers, steps = np.zeros(framed.size, np.uint32), (*(-step for step in steps), *steps)
     parent, borders = np.zeros(len(places), np.uint32), np.zeros(len(places), bool)
     _climb(heights, places, numbers, steps, parent, borders)
@@ -27,6 +34,7 @@ def split(mask: np.ndarray, height: np.ndarray, neck: float, least_peak: float =
     saddles = saddles[np.argsort(-heights[saddles], kind="stable")]
     found = np.zeros(len(places), np.int32)
     _flood(heights, places, numbers, steps, parent, saddles, float(neck), float(least_peak), found)
+    del numbers  # the labels take its memory, which is quicker than fresh pages
     labels = np.zeros(mask.shape, np.int32)
     labels[mask] = found[1:]
     return labels

@@ -9,6 +9,9 @@ from napari_flim_mbnet.settings.base import Settings
 _LAYER = r"((conv|separable|pointwise|stride):[1-9][0-9]?|depthwise|pool|nearest|up)"
 _LAYERS = rf"^({_LAYER}( {_LAYER}){{0,15}})?$"
 
+_STEPS = 4000
+_RETRAINING_STEPS, _STEPS_AN_IMAGE = 400, 150
+
 _PAPER: dict[str, Any] = {
     "foreground": "depthwise pointwise:1",
     "encoder": "conv:1 conv:2 pool depthwise separable:4 nearest",
@@ -55,7 +58,13 @@ class MbnetSettings(Settings):
     )
     """The settings that give weights their meaning, so that retraining cannot change them."""
 
-    steps: int = Field(4000, ge=1, le=1_000_000, description="Training steps, of one batch each.")
+    steps: int = Field(
+        0,
+        ge=0,
+        le=1_000_000,
+        description=f"Training steps, of one batch each. 0 takes {_STEPS}, or fewer when a model "
+        "is retrained on a few images.",
+    )
     seed: int = Field(0, ge=0, lt=2**31, description="The same seed gives the same model.")
     partly_labelled: bool = Field(
         False,
@@ -63,6 +72,13 @@ class MbnetSettings(Settings):
     )
     frozen: float = Field(
         0, ge=0, lt=1, description="When retraining, the share of the first layers that stay fixed."
+    )
+    caution: float = Field(
+        0.35,
+        ge=0,
+        lt=1,
+        description="After retraining on a few images, the weights go up to this share of the way "
+        "back, so that other images lose nothing.",
     )
     grey_first: bool = Field(
         False, description="Train on grey copies of the images first, then as long again in colour."
@@ -133,6 +149,11 @@ class MbnetSettings(Settings):
             for module in ("foreground", "encoder", "bottleneck", "decoder")
             for kind, _, width in (word.partition(":") for word in getattr(self, module).split())
         ]
+
+    def steps_for(self, images: int, retraining: bool) -> int:
+        """The steps to train for on so many images."""
+        usual = min(_RETRAINING_STEPS + _STEPS_AN_IMAGE * images, _STEPS) if retraining else _STEPS
+        return self.epochs * -(-images // self.batch_size) or self.steps or usual
 
     @model_validator(mode="after")
     def _check_layers(self) -> Self:
