@@ -184,7 +184,7 @@ def shifts(name: str, settings: MbnetSettings, args: argparse.Namespace) -> None
 
 
 def correct(found: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A simulated user's mask: the result, with up to ten of its mistakes put right, specks aside."""
+    """A simulated user's mask: the result with up to ten mistakes put right, specks aside."""
     areas = np.bincount(truth.ravel())
     specks = np.flatnonzero(areas < np.quantile(areas[1:], 0.9) / 100)
     missed = np.setdiff1d(truth, [0, *specks, *matched_objects(truth, found)])

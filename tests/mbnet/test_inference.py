@@ -92,8 +92,8 @@ def test_a_named_device_runs_the_network_through_torch(monkeypatch):
 
 def test_counting_imports_nothing_slow():
     script = """
-import sys
-import napari_flim_mbnet.mbnet.model
+import sys, numpy, napari_flim_mbnet as fm
+fm.segment(fm.load_model("nuclei"), numpy.eye(50))
 sys.exit(", ".join({"torch", "sklearn", "scipy.stats"} & set(sys.modules)) or 0)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
