@@ -214,3 +214,23 @@ def test_stacks_and_time_lapses_are_scored(run, images, out, tmp_path):
         truth.write_text(f"image,{text}\n")
         with pytest.raises(fm.InputError, match=cause):
             fm.evaluate(out, truth)
+
+
+def test_tiles_wait_for_room_however_many_cores_there_are(run, images, monkeypatch):
+    busy, most, find = [], [], Field.find
+
+    def watched(field, window, progress):
+        busy.append(len(window[0]) * len(window[1]) / 200**2)
+        most.append(sum(busy))
+        threading.Event().wait(0.03)
+        found = find(field, window, progress)
+        busy.remove(len(window[0]) * len(window[1]) / 200**2)
+        return found
+
+    reach = Field.reach.fget
+    monkeypatch.setattr(Field, "reach", property(lambda own: reach(own)._replace(side=200)))
+    monkeypatch.setattr(Field, "find", watched)
+    monkeypatch.setattr("dask.system.cpu_count", lambda: 64)
+    tifffile.imwrite(images / "slide.tif", slide())
+    assert list(run(images=images / "slide.tif", tile=130).counts["count"]) == [160]
+    assert 2 < max(most) <= 4.2

@@ -27,6 +27,7 @@ from napari_flim_mbnet.workflows import tasks
 from napari_flim_mbnet.workflows.field import Recipe
 from napari_flim_mbnet.workflows.groups import group_of
 from napari_flim_mbnet.workflows.pools import Lost, Pool, open_pool
+from napari_flim_mbnet.workflows.room import Room
 from napari_flim_mbnet.workflows.summary import Summary, summary_files
 from napari_flim_mbnet.workflows.tasks import Drafted, Failure, Job, Part, Plan, Source
 
@@ -108,6 +109,7 @@ def run(
             )
             if not settings.scheduler:
                 job = replace(job, turn=threading.Semaphore(pool.workers))
+                job = job if settings.workers else replace(job, room=Room().hold)
             errors = _Counter(job, pool, ledger, progress).count(left)
             failures = {name: errors[name] for name in files if name in errors}
             entries = [ledger.entries[name] for name in files if name not in errors]

@@ -102,6 +102,8 @@ class Job:
     """Whether there are so few images that even a small one's tiles should be spread."""
     turn: AbstractContextManager = field(default_factory=nullcontext)
     """Held while computing, so that further threads only read and write."""
+    room: Callable[[float], AbstractContextManager] = nullcontext
+    """Bounds the memory of a spread image's tiles."""
     opened: OrderedDict[str, list[Field]] = field(default_factory=OrderedDict)
 
     def fields(self, source: Source, image: Image) -> list[Field]:
@@ -172,7 +174,8 @@ def count_part(job: Job, part: Part) -> None:
     source, own = part.source, job.open(part.source)[part.t]
     if part.surveys is not None:
         own.surveys = part.surveys
-    share = job.share(source, own.image, work_tile(own, part.tile, progress=job.place.check))
+    piece = work_tile(own, part.tile, progress=job.place.check, room=job.room)
+    share = job.share(source, own.image, piece)
     _check_unchanged(source)
     job.place.check()
     share.save(job.place.tiles(source.key), part.number)

@@ -1,5 +1,7 @@
 """Work a large field in tiles. Each object belongs, whole, to the tile that holds its middle."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -12,7 +14,6 @@ from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.workflows.field import Field, Window
 
 _SLACK = 1.25  # a field this much over the tile's side is still worked whole
-_MOST_WIDENINGS = 2
 _MOST_UNTILED = 80_000_000  # pixels of a plane
 
 
@@ -50,17 +51,26 @@ def plan_tiles(field: Field, side: int | None = None) -> list[Window]:
 
 
 def work_tile(
-    field: Field, tile: Window, with_saliency: bool = False, progress: Progress = silent
+    field: Field,
+    tile: Window,
+    with_saliency: bool = False,
+    progress: Progress = silent,
+    room: Callable[[float], AbstractContextManager] = nullcontext,
 ) -> Piece:
-    """Look at a tile with a margin, and at a wider one if an object is too large for that."""
-    context, size = field.reach[1:3] if field.reach else (0, 0)
-    margins = [2**widenings * (context + size) for widenings in range(_MOST_WIDENINGS + 1)]
+    """Look at a tile with a margin, and at a wider one if an object is too large for that.
+
+    `room` is held during each look, and is told its area in tiles of the model's own side.
+    """
+    _, context, size, side = field.reach or (1, 0, 0, max(field.image.shape))
+    usual = context + size
+    margins = sorted({usual, 2 * usual, min(4 * usual, max(2 * usual, side // 2))})
     shape = np.array(field.image.shape)
     first, last = np.array([(part.start, part.stop) for part in tile]).T
     axes = field.image.grid_axes.replace("T", "")
     for margin in margins:
         start, stop = np.maximum(first - margin, 0), np.minimum(last + margin, shape)
-        found = field.find((range(start[0], stop[0]), range(start[1], stop[1])), progress)
+        with room(np.prod((stop - start) / side)):
+            found = field.find((range(start[0], stop[0]), range(start[1], stop[1])), progress)
         runs = to_runs(found.labels, axes, (field.t, 0, *start))
         low, high = (ends[:, 2:] for ends in bounds(runs, found.count))
         middle, extent = (low + high) // 2, (high - low).max(axis=1)
