@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -179,3 +181,24 @@ def test_mbnet_from_a_teacher_then_from_masks_then_to_onnx(command):
 def test_a_ready_model_runs_by_name(command):
     command("run nuclei images -o out --object-diameter 20")
     assert list(pd.read_csv("out/counts.csv")["count"]) == [12, 9, 0]
+
+
+def test_a_batch_takes_its_settings_as_flags_and_says_what_it_kept(command, capsys):
+    line = "run nuclei images -o out --object-diameter 20 --workers 2 --tile 64"
+    line += " --exports rois geojson --group-by folder --keep y>80 --edge drop"
+    assert "in 3 image(s). See" in command(line)
+    assert 0 < pd.read_csv("out/groups.csv")["total_count"][0] < 21
+    assert Path("out/rois/a.zip").exists()
+    Path("out/labels/a.tif").write_text("edited")
+    assert main(line.split()) == 0
+    out, err = capsys.readouterr()
+    assert "2 of them in an earlier run" in out
+    assert f"It is now {Path('out/edited/1/labels/a.tif')}" in err
+    assert "exports cannot be 'pdf'" in command(f"{line} --exports pdf", 1)
+
+
+def test_a_local_batch_imports_neither_torch_nor_distributed(command):
+    script = "import sys; from napari_flim_mbnet.cli import main; main(sys.argv[1:]); "
+    script += "print({'torch', 'distributed'} & set(sys.modules))"
+    line = [sys.executable, "-c", script, "run", "nuclei", "images", "-o", "out"]
+    assert subprocess.check_output(line, text=True).endswith("counts.csv\nset()\n")

@@ -13,6 +13,7 @@ from itertools import count, pairwise
 from pathlib import Path
 
 import filelock
+from pydantic_core import to_json
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.io.atomic import replacing, writing
@@ -205,11 +206,11 @@ class Ledger:
         self, entries: Sequence[Entry], checksums: Mapping[str, str] | None = None, **more: object
     ) -> None:
         files = [*(checksums or ()), *self._extras, *(n for entry in entries for n in entry.files)]
-        fields = {"files": files, "checksums": checksums or {}, "images": entries, **more}
-        record = Record.model_validate({"program": PROGRAM, **self._about, **fields})
+        fields: dict = {"files": files, "checksums": checksums or {}, "images": entries, **more}
+        record = {"program": PROGRAM, **self._about, **dict(Record(program=PROGRAM, **fields))}
         draft = self.place.draft()
         with replacing(draft) as file:
-            file.write(record.model_dump_json(indent=1).encode())
+            file.write(to_json(record, indent=1))
         draft.replace(self.folder.record)
 
 

@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from napari_flim_mbnet.stored import Stored
 
@@ -49,8 +49,6 @@ class Entry(Stored):
 
 class Record(BaseModel):
     """`run.json`. Its other fields say what made the run."""
-
-    model_config = ConfigDict(extra="allow")
 
     program: Literal["napari-flim-mbnet"]
     files: list[str]

@@ -147,10 +147,10 @@ class Field:
         if self.image.length("Z") > 1:
             found = self._find_in_stack(window, progress)
         else:
-            found = self._find_in_plane(0, window)
+            found = self._find_in_plane(0, window, progress)
             if isinstance(checker, ClassifierModel):
                 boxes = boxes_of(found.labels)
-                found = checker.sort(found, self._classify(checker, window, 0, boxes))
+                found = checker.sort(found, self._classify(checker, window, 0, boxes, progress))
         corner = (self.t, 0, window[0].start, window[1].start)
         return self.corrections.apply(found, self._frame.grid_axes, corner)
 
@@ -177,7 +177,7 @@ class Field:
 
         return verify_stack(checker, found, classify, self._build.stride)
 
-    def _find_in_plane(self, z: int, window: Window) -> Segmentation:
+    def _find_in_plane(self, z: int, window: Window, progress: Progress = silent) -> Segmentation:
         model, planes = self.recipe.model, self._view(z)
         period = self._own_reach.period if self._own_reach else 1
         rows, columns = own = tuple(
@@ -190,8 +190,10 @@ class Field:
         if window != self.whole or self.image.length("Z") > 1:
             tile = Tile((rows.start, columns.start), planes.shape[1:], self.surveys.planes[z])
         pixels = planes[:, as_slice(rows), as_slice(columns)]
+        # Only a classifier takes long enough over one window to be worth cancelling.
+        options = {"progress": progress} if model.kind == "classifier" else self.recipe.options
         try:
-            found = model.segment(pixels, tile=tile, **self.recipe.options)
+            found = model.segment(pixels, tile=tile, **options)
         except InputError as error:
             raise InputError(f"{self.image.name}: {error}") from error
         if self._zoom != (1, 1) or own != window:
@@ -215,10 +217,15 @@ class Field:
         return renumbered(replace(found, labels=labels, coarse_saliency=saliency, factor=1))
 
     def _classify(
-        self, checker: ClassifierModel, window: Window, z: int, boxes: np.ndarray
+        self,
+        checker: ClassifierModel,
+        window: Window,
+        z: int,
+        boxes: np.ndarray,
+        progress: Progress = silent,
     ) -> np.ndarray:
         """For boxes in a window. The checker reads what it needs, so tiles need no wider margin."""
         image = slabs(with_channels_of(checker, self.image).frame(self.t), self._grain)
         zoom = zoom_to(checker.trained_on.pixel_size, self.image)
         boxes = (boxes + np.tile([part.start for part in window], 2)) * np.tile(zoom, 2)
-        return checker.classify(view(image.plane(z), zoom, checker.channels), boxes)
+        return checker.classify(view(image.plane(z), zoom, checker.channels), boxes, progress)

@@ -26,7 +26,7 @@ _GRAPH = 4096  # tasks that Dask is given at once, so that its books do not grow
 _PULSE = 0.1  # seconds between two chances to cancel
 _PATIENCE = 10  # seconds to wait for a cluster's answer
 _WORKER_MEMORY = 2**30
-_MOST_TILES = 4  # at once, unless the user says otherwise; no more would fit in the `Room`
+_MOST_TILES = 3  # at once, unless the user says otherwise; more seldom fit in the `Room`
 
 Task = Callable[[Any, Any], Any]
 """Takes what all tasks share, and one item."""
