@@ -13,6 +13,7 @@ from napari_flim_mbnet.stored import Stored
 from napari_flim_mbnet.tiling import Tile
 
 _BAND, _MOST_BANDS = 32, 48  # working rows that the usual detail is taken from
+_SPAN, _MOST_SPANS = 256, 8  # and columns
 _SURVEYED = 2**21  # pixels that a survey reads at once
 
 
@@ -44,16 +45,23 @@ class Inputs(Stored):
         if factor == 1:
             return Survey(levelling, 0)
         height, width = Shrunk(planes, factor).shape[1:]
-        span = max(_SURVEYED // (_BAND * factor**2) // 4, 1) * 4
+        span = min(max(_SURVEYED // (_BAND * factor**2) // 4, 1) * 4, _SPAN)
         samples = []
-        for top, left in product(bands(height, _BAND, _MOST_BANDS), range(0, width, span)):
+        for top, first, step in product(
+            bands(height, _BAND, _MOST_BANDS),
+            bands(width, _SPAN, _MOST_SPANS),
+            range(0, _SPAN, span),
+        ):
+            left, length = first + step, min(span, _SPAN - step)
+            if left >= width:
+                continue
             # A working pixel's detail depends on its neighbours.
             y, x = max(top - 1, 0), max(left - 1, 0)
-            ends = (top + _BAND + 1) * factor, (left + span + 1) * factor
+            ends = (top + _BAND + 1) * factor, (left + length + 1) * factor
             window = planes[:, y * factor : ends[0], x * factor : ends[1]]
             fine = levelling.apply(window, (y * factor, x * factor), planes.shape[1:])
             lost = self._shrink(fine)[1][0, top - y :, left - x :]
-            samples.append(lost[:_BAND:4, :span:4].ravel())
+            samples.append(lost[:_BAND:4, :length:4].ravel())
         return Survey(levelling, np.median(np.concatenate(samples)))
 
     def _levelling(self, found: Statistics) -> Levelling:
@@ -84,8 +92,11 @@ class Inputs(Stored):
         if self.factor == 1:
             return Levelled(np.concatenate([fine, np.zeros_like(fine[:1])]), fine)
         coarse, lost = self._shrink(fine)
-        rows = (bands(lost.shape[1], _BAND, _MOST_BANDS)[:, None] + np.arange(0, _BAND, 4)).ravel()
-        usual = tile.survey.detail if tile else np.median(lost[:, rows[rows < lost.shape[1]], ::4])
+        if tile:
+            usual = tile.survey.detail
+        else:
+            rows = _sampled(lost.shape[1], _BAND, _MOST_BANDS)
+            usual = np.median(lost[0, rows[:, None], _sampled(lost.shape[2], _SPAN, _MOST_SPANS)])
         detail = 0.3 * np.log1p(lost / np.float32(usual + 0.01))
         return Levelled(np.concatenate([coarse, detail], dtype=np.float32), fine)
 
@@ -101,6 +112,12 @@ class Inputs(Stored):
             coarse = self.level(pixels, tile).coarse[:, band.start - top :, columns.start - left :]
             parts.append(coarse[:, : len(band), : len(columns)])
         return np.hstack(parts)
+
+
+def _sampled(size: int, side: int, most: int) -> np.ndarray:
+    """The places on an axis that `Inputs.survey` takes the detail from."""
+    places = (bands(size, side, most)[:, None] + np.arange(0, side, 4)).ravel()
+    return places[places < size]
 
 
 def compress(levelled: np.ndarray) -> np.ndarray:

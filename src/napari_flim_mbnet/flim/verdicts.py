@@ -45,7 +45,7 @@ class Verdict(Stored):
 def well_inside(labels: np.ndarray, point: Place) -> bool:
     """Whether a point is in an object and off its rim, along both its row and its column.
 
-    A click on the background there refuses the object. One on the rim only says that it is too wide.
+    A click on the background there refuses the object. One on the rim only says it is too wide.
     """
     if not labels[point]:
         return False

@@ -94,7 +94,7 @@ def propose(
 def place_seeds(
     likeness: np.ndarray, prior: Prior, corner: np.ndarray | Sequence[int] = (0, 0)
 ) -> np.ndarray:
-    """(N, 3) seeds for a `Tracer`: several sizes at each salient peak, and all over salient regions.
+    """(N, 3) seeds: of several sizes at each salient peak, and all over salient regions.
 
     A tile gives its `corner`, so that its seeds lie where the whole image's would.
     """

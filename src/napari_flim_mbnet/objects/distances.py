@@ -13,7 +13,7 @@ _FARTHEST = 2 ** (_TURN_BITS - 1) - 1  # pixels, so that a squared distance and 
 def nearest_labels(labels: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
     """Each pixel's float32 distance to the nearest labelled one of (H, W) `labels`, and its label.
 
-    Where there is none within `reach`, or about 1,000 pixels, the distance is more than that and the
+    Where there is none within `reach`, or 1,000 pixels, the distance is more than that and the
     label may be 0. Of equals, the nearer column wins, and then the left and the upper one.
     """
     (height, width), far = labels.shape, int(min(reach + 1, _FARTHEST))
