@@ -5,7 +5,8 @@
     python benchmarks/scale.py cores --count 2000 --side 12650
 
 Each figure is of one `flim-mbnet run`, start-up included, on synthetic nuclei in 16-bit,
-zlib-compressed TIFFs. Holding a run to some cores needs Linux.
+zlib-compressed TIFFs. More nuclei are found than are centred on an image, since its frame cuts
+some. It needs Linux.
 """
 
 import argparse
@@ -113,7 +114,7 @@ def measure(model: str, images: Path, true: int, cores: int | None = None) -> di
         "cpu seconds": round(sum(after[2:4]) - sum(before[2:4]), 1),
         "peak MiB": int(done.stdout.split()[-1]) // 1024,
         "found": found,
-        "true": true,
+        "centred": true,
     }
 
 

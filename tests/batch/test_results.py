@@ -233,4 +233,4 @@ def test_tiles_wait_for_room_however_many_cores_there_are(run, images, monkeypat
     monkeypatch.setattr("dask.system.cpu_count", lambda: 64)
     tifffile.imwrite(images / "slide.tif", slide())
     assert list(run(images=images / "slide.tif", tile=130).counts["count"]) == [160]
-    assert 2 < max(most) <= 4.2
+    assert 2 < max(most) <= 3.6

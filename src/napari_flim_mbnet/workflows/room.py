@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 # In tiles of the model's own side, which take up to 300 MB each. With the program itself and the
 # reader's cache, that stays under 2 GiB.
-_CAPACITY = 4.2
+_CAPACITY = 3.6
 
 
 class Room:

@@ -42,7 +42,8 @@ def plan_tiles(field: Field, side: int | None = None) -> list[Window]:
                 "learn with the default settings, which work in tiles."
             )
         return [field.whole]
-    side = side or max(reach.side, 2 * (reach.context + reach.size))
+    margin = reach.context + reach.size
+    side = side or max(reach.side - margin, 2 * margin)
     spans = []
     for size in image.shape:
         count = 1 if size <= _SLACK * side else -(-size // side)
