@@ -28,7 +28,7 @@ def alone() -> Iterator[None]:
 
 
 def each(work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
-    """`map`, in this thread and in as many others as are free."""
+    """`map`, in this thread and in as many others as are free. `work` may call this too."""
     results: list[Any] = [None] * len(items)
     turns = iter(range(len(items)))
     count = min(_budget.get(), len(items))
@@ -36,9 +36,8 @@ def each(work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         return list(map(work, items))
 
     def take_turns() -> None:
-        with alone():
-            for index in turns:
-                results[index] = work(items[index])
+        for index in turns:
+            results[index] = work(items[index])
 
     helpers = [_HELPERS.submit(take_turns) for _ in range(count - 1)]
     try:

@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scenes import cells
 from scipy import ndimage
 from skimage import measure
 from torch.nn import functional
@@ -144,3 +145,13 @@ def test_tracing_takes_any_number_of_channels_and_keeps_to_its_frame():
     )
     np.testing.assert_allclose(many.polygons - (9, 0), alone.polygons, atol=1e-3)
     np.testing.assert_allclose(many.support, alone.support, atol=1e-4)
+
+
+def test_a_model_whose_parts_do_not_fit_reaches_no_kernel():
+    model = fm.learn([(cells().pixels, cells().markers())])
+    decoder = model.finder.decoder
+    short = decoder.model_copy(update={"hidden_weights": decoder.hidden_weights[:, 1:]})
+    with pytest.raises(ValueError, match="decoder does not fit"):
+        fm.FlimModel(**dict(model) | {"finder": model.finder.model_copy(update={"decoder": short})})
+    with pytest.raises(fm.InputError, match="2 channel"):
+        model.segment(np.ones((2, 9, 9)))

@@ -75,7 +75,7 @@ def _project(
     hidden = np.empty(units * pitch, np.float32) if len(output) else target
     line = np.empty(coarse_width + 2, np.float32)
     for y in range(first, end):
-        to, own = 0 if len(output) else y * units * pitch, source[y * count * pitch :]
+        to, own = (not len(output)) * y * units * pitch, source[y * count * pitch :]
         weigh_row(own, taps[:count], weights, 1.0, hidden, to, nothing, units, pitch, width)
         above, rest = divmod(max(2 * y + 1 - stride, 0), 2 * stride)
         below, down = min(above + 1, len(coarse) - 1), np.float32(rest / (2 * stride))

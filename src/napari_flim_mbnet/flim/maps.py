@@ -54,9 +54,12 @@ class Maps(NamedTuple):
         self, kernels: np.ndarray, biases: np.ndarray, dilation: int, carried: int
     ) -> "Maps":
         """ReLU of (K, C, size, size) kernels on the first C maps. The last `carried` follow."""
-        _, height, width = self.planes.shape
+        count, height, width = self.planes.shape
+        reach = kernels.shape[2] // 2 * dilation
+        if max(kernels.shape[1], carried) > count or reach != self.margin:
+            raise ValueError(f"kernels of the shape {kernels.shape} do not fit {count} maps")
         out = Maps.empty(len(kernels) + carried, height, width)
-        _, count, pitch = self.rows.shape
+        pitch = self.rows.shape[2]
         steps = np.arange(kernels.shape[2]) * dilation
         taps = np.arange(kernels.shape[1])[:, None, None] * pitch + steps[:, None] * count * pitch
         taps, weights = (taps + steps).ravel(), pack(kernels, biases)

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.flim.delineation import delineate, scale_lab, to_lab
 from napari_flim_mbnet.flim.encoder import Block, activations, pool
 from napari_flim_mbnet.flim.finder import Finder
@@ -54,6 +55,13 @@ class FlimModel(Trained):
             if block.weights.shape != (*kernels, *channels, size, size):
                 raise ValueError("its blocks do not fit together")
             channels = kernels
+        if self.finder:  # the compiled kernels check no bounds
+            decoder = self.finder.decoder
+            features = sum(len(block.biases) + self.channels + 1 for block in self.blocks)
+            units, labels = decoder.hidden_biases.shape, decoder.output_biases.shape
+            shapes = decoder.hidden_weights.shape, decoder.output_weights.shape
+            if shapes != ((*units, features), (*labels, *units)) or len(units + labels) != 2:
+                raise ValueError("its decoder does not fit its blocks")
         return self
 
     @property
@@ -100,6 +108,11 @@ class FlimModel(Trained):
 
     def segment(self, planes: np.ndarray, *, tile: Tile | None = None) -> Segmentation:
         """Find the objects in raw (C, H, W) planes, which may be a tile of a larger image."""
+        if len(planes) != self.channels:
+            raise InputError(
+                f"The image has {len(planes)} channel(s), but the model learned from "
+                f"{self.channels}. Choose the channels."
+            )
         if finder := self.finder:
 
             def network(levelled: np.ndarray) -> np.ndarray:

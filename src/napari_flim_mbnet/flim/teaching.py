@@ -8,10 +8,9 @@ import numpy as np
 from napari_flim_mbnet.flim.clicks import Click
 from napari_flim_mbnet.flim.encoder import Encoder
 from napari_flim_mbnet.flim.examples import Examples, Source
-from napari_flim_mbnet.flim.fitting import fit_decoder, plain_features, sample
 from napari_flim_mbnet.flim.growing import Grown
 from napari_flim_mbnet.flim.learned_decoder import LearnedDecoder, feature_pyramid
-from napari_flim_mbnet.flim.maps import Maps
+from napari_flim_mbnet.flim.material import Material
 from napari_flim_mbnet.flim.sheets import Sheet
 from napari_flim_mbnet.flim.verdicts import goes_against, well_inside
 from napari_flim_mbnet.objects.contours import Contours
@@ -24,7 +23,6 @@ from napari_flim_mbnet.objects.detection import (
     soften,
     tracer_for,
 )
-from napari_flim_mbnet.objects.filters import gaussian
 from napari_flim_mbnet.objects.polygons import overlaps
 from napari_flim_mbnet.objects.prior import Prior
 from napari_flim_mbnet.objects.segmentation import keep_objects
@@ -32,9 +30,6 @@ from napari_flim_mbnet.objects.winding import are_pieces
 from napari_flim_mbnet.settings.flim import FlimSettings
 from napari_flim_mbnet.threads import each
 
-_SHARES = np.array([0, 1, 0.7, 0.15, 0.3])  # of the decoder's loss, by `Source`
-_SAMPLES = 400  # pixels per source and exposure, over all images
-_GAINS = (1.45, 0.69)  # of the copies that are turned once and twice
 _NEAR = 2.2  # radii from a click within which outlines are sought
 _MOST_COUNT = 5  # outlines that one in a sample stands for; a few must not pass for a crowd
 
@@ -60,7 +55,7 @@ class _Look(NamedTuple):
 
 
 class Lesson:
-    """The marked images at the working scale, with their features at several exposures."""
+    """The pages of all marked images, and what is learned from them."""
 
     def __init__(
         self,
@@ -72,29 +67,15 @@ class Lesson:
     ) -> None:
         self.pages, self.grown, self.blocks = pages, grown, encoder.blocks
         self.settings, self.pulse = settings, pulse
-        self.random = np.random.default_rng(settings.seed)
         owners = [page.examples.objects[page.examples.objects > 0] for page in pages]
         self.areas = np.bincount(np.concatenate(owners), minlength=len(grown) + 1)
-        # A few objects show little of how objects vary, so the fewer they are, the more is made up.
-        self.variety = 0.8 * min(3 / max(int(np.count_nonzero(self.areas)), 1), 1)
-        stains = self.random.normal(size=(len(pages), len(_GAINS), 2, len(pages[0].sheet.pixels)))
-        jobs = list(np.ndindex(stains.shape[:2]))
-        copies = each(lambda job: self._vary(pages[job[0]], job[1], stains[job]), jobs)
-        self.pyramids = [
-            [own, *copies[index * len(_GAINS) :][: len(_GAINS)]]
-            for index, own in enumerate(encoder.pyramids)
-        ]
+        wholes, count = {g.click.label for g in grown}, int(np.count_nonzero(self.areas))
+        sheets, examples = [page.sheet for page in pages], [page.examples for page in pages]
+        self.material = Material(sheets, examples, wholes, count, encoder, settings)
 
-    def _vary(self, page: Page, copy: int, stain: np.ndarray) -> list[Maps]:
-        """The features of a turned copy, with another stain and exposure."""
-        labels = page.examples.labels
-        is_whole = np.isin(range(labels.max() + 1), [grown.click.label for grown in self.grown])
-        power = 1 + self.variety * (gaussian(is_whole.take(labels), 0.7, 3) - 0.3)
-        tint, offset = stain[..., None, None].astype(np.float32)
-        varied = page.sheet.pixels * np.exp(power * np.float32(np.log(_GAINS[copy])))
-        varied *= np.exp(0.1 * tint)
-        varied += 0.05 * offset
-        return feature_pyramid(self.blocks, np.rot90(varied, copy + 1, (1, 2)), self.settings)
+    def _fit_decoder(self) -> LearnedDecoder:
+        self.pulse()
+        return self.material.fit_decoder()
 
     def teach(self, rough: Sequence[Prior]) -> tuple[LearnedDecoder, list[Prior]]:
         """Learn, stress what still goes against a marker, and learn once more."""
@@ -113,41 +94,16 @@ class Lesson:
             for k, prior in enumerate(shaped)
         ]
 
-    def _fit_decoder(self) -> LearnedDecoder:
-        self.pulse()
-        samples, labels, sources = [], [], []
-        most = -(-_SAMPLES // len(self.pages))
-        for page, pyramids in zip(self.pages, self.pyramids, strict=True):
-            example, shape = page.examples, page.examples.labels.shape
-            known = np.flatnonzero(example.sources > 0)
-            strata = example.sources.take(known) + len(Source) * example.labels.take(known)
-            groups = [known[strata == stratum] for stratum in np.flatnonzero(np.bincount(strata))]
-            for turn, pyramid in enumerate(pyramids):
-                pixels = np.concatenate(
-                    [self.random.choice(g, min(most, len(g)), False) for g in groups]
-                )
-                points = _turn_points(np.column_stack(np.divmod(pixels, shape[1])), shape, turn)
-                samples.append(sample(pyramid, points, self.settings))
-                labels.append(example.labels.take(pixels))
-                sources.append(example.sources.take(pixels))
-        source = np.concatenate(sources)
-        decoder = fit_decoder(
-            np.hstack(samples),
-            np.concatenate(labels),
-            _SHARES[source] / np.bincount(source)[source],
-            plain_features(self.pyramids[0][0], len(self.pages[0].sheet.pixels)),
-            self.settings.seed,
-        )
-        self.pulse()
-        return decoder
-
     def _look(
         self, decoder: LearnedDecoder, rough: Sequence[Prior]
     ) -> tuple[list[_Look], list[Prior]]:
         """Describe the marked objects by the proposals that match them, as new ones will be."""
 
         def look(index: int) -> _Look:
-            page, logits = self.pages[index], decoder.decode(self.pyramids[index][0], self.settings)
+            page, logits = (
+                self.pages[index],
+                decoder.decode(self.material.pyramids[index][0], self.settings),
+            )
             found = _propose(page.sheet, logits, rough, np.array([c.point for c in page.clicks]))
             matches = [
                 own.take(self._matches(page.examples.objects, own, prior.labels[0]))
@@ -247,10 +203,3 @@ def _propose(
             kept &= gaps.min(axis=1) <= (_NEAR * prior.radius) ** 2
         found.append(propose(tracer, prior, seeds[kept], sheet.frames[windows[kept]]))
     return found
-
-
-def _turn_points(points: np.ndarray, shape: tuple[int, ...], turns: int) -> np.ndarray:
-    """Where `np.rot90` puts the points of an image of this shape."""
-    for _ in range(turns):
-        points, shape = np.column_stack([shape[1] - 1 - points[:, 1], points[:, 0]]), shape[::-1]
-    return points

@@ -1,8 +1,10 @@
 """Obey the markers in the images that they were made for, where the network alone does not."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
+from pydantic import model_validator
 
 from napari_flim_mbnet.flim.patches import patches
 from napari_flim_mbnet.objects.detection import Objects
@@ -31,6 +33,12 @@ class Verdict(Stored):
     """Levelled pixels around the point, so that the verdict holds for this picture alone."""
     on_rim_too: bool = True
     """Whether it also removes an object that has the point on its rim."""
+
+    @model_validator(mode="after")
+    def _has_an_outline(self) -> Self:
+        if self.polygon.shape[1:] != (2,) or (self.label and len(self.polygon) < 3):
+            raise ValueError("a verdict's outline is no polygon")
+        return self
 
     def is_due(self, found: Objects, point: Place, priors: Sequence[Prior]) -> bool:
         if self.on_rim_too and not self.label:

@@ -156,7 +156,7 @@ def _trace_all(
         traits[index, 5] = at_frame
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@numba.njit(nogil=True, fastmath=True, error_model="numpy")
 def _moments(polygon: np.ndarray) -> tuple[float, float, float, float, float, float]:
     """A polygon's centroid, equivalent radius and covariance (yy, xx, yx), by Green's theorem."""
     area = y = x = yy = xx = yx = 0.0
@@ -174,7 +174,7 @@ def _moments(polygon: np.ndarray) -> tuple[float, float, float, float, float, fl
     return y, x, np.sqrt(abs(area) / np.pi), yy / area - y * y, xx / area - x * x, yx / area - y * x
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@numba.njit(nogil=True, error_model="numpy")
 def _widened(yy: float, xx: float, yx: float) -> tuple[float, float, float]:
     """A covariance's diagonal with a little added against slivers, and its determinant's root."""
     yy, xx = yy + 0.02 * (yy + xx), xx + 0.02 * (yy + xx)

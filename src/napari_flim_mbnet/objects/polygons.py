@@ -7,7 +7,7 @@ import numpy as np
 def rasterise(polygon: np.ndarray, height: int, width: int) -> np.ndarray:
     """The flat indices of the pixels whose centres a polygon holds."""
     polygon = np.array(polygon, np.float64, order="C")
-    crossings, spans = make_room(int(np.ptp(polygon[:, 0])) + 2, len(polygon))
+    crossings, spans = make_room(int(min(np.ptp(polygon[:, 0]) + 2, height)), len(polygon))
     starts, stops = spans[: find_spans(polygon, height, width, crossings, spans)].T.astype(int)
     lengths = stops - starts
     return np.arange(lengths.sum()) + np.repeat(stops - lengths.cumsum(), lengths)

@@ -19,7 +19,7 @@ class Prior(Stored):
 
     labels: tuple[int, ...] = Field(min_length=1)
     """Its class, counted from 1, or those of its parts, such as cytoplasm and nucleus."""
-    radius: float = Field(gt=0, lt=1e4)
+    radius: float = Field(gt=0.1, lt=1e4)
     radius_spread: PositiveFloat = 1.0
     """The standard deviation of the radius's logarithm."""
     elongation: float = 0.0

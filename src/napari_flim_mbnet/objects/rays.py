@@ -41,7 +41,7 @@ def make_room(depth: int) -> tuple[np.ndarray, ...]:
     return sampled, merits, places, shares, moves, weights
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@numba.njit(nogil=True, fastmath=True, error_model="numpy")
 def best_loop(
     pixels: np.ndarray,
     strides: tuple[int, int],
@@ -107,10 +107,10 @@ def best_loop(
         step = k if totals[k] > totals[step] else step
     for turn in range(_TURNS - 1, _LEAD - 1, -1):
         path[(turn - _LEAD) % RAYS] = step
-        step += moves[np.uintp(turn * PITCH + step)]
+        step = min(max(step + moves[np.uintp(turn * PITCH + step)], 0), STEPS - 1)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@numba.njit(nogil=True, fastmath=True, error_model="numpy")
 def support(room: tuple, path: np.ndarray) -> float:
     """Of the last path. It should stand out from other radii, and enclose what is like objects."""
     sampled, merits, score = room[0], room[1], 0.0
