@@ -1,6 +1,7 @@
 """What a batch writes."""
 
 import json
+import sys
 import threading
 import zipfile
 
@@ -160,6 +161,15 @@ def test_any_exception_fails_only_its_image(run, out, monkeypatch, tile):
     monkeypatch.undo()
     assert run(tile=tile).reused == 2
     assert not (out / "failures.csv").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_unusable_names_and_links_fail_alone(run, images):
+    (images / "loop.tif").symlink_to("loop.tif")
+    (images / "\udcfe.tif").touch()
+    (images / f"{'x' * 250}.tif").hardlink_to(images / "a.tif")
+    counts, failures = run(exports=("ome-tiff",))
+    assert (list(counts["image"]), set(failures)) == (["a", "b", "c"], {"loop", "?", "x" * 250})
 
 
 def test_a_batch_in_which_everything_fails_still_has_its_tables(run, out):

@@ -19,7 +19,7 @@ from napari_flim_mbnet.objects.amendments import Amendments
 from napari_flim_mbnet.objects.counting import Region
 from napari_flim_mbnet.settings.counting import CountSettings
 from napari_flim_mbnet.settings.images import ImageSettings
-from napari_flim_mbnet.workflows import summary, tasks
+from napari_flim_mbnet.workflows import sources, summary, tasks
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 
@@ -147,7 +147,8 @@ def test_nothing_is_reused_under_other_conditions(run, model, images, out, monke
     assert run(amendments={"a": Amendments(regions=(region,))}).reused == 2
     other = model.model_copy(update={"diameter": model.diameter + 1})
     assert fm.run(other, images, out, diameter=20).reused == 0
-    monkeypatch.setattr(tasks, "own_version", lambda: "99")
+    for module in (sources, tasks):
+        monkeypatch.setattr(module, "own_version", lambda: "99")
     assert fm.run(other, images, out, diameter=20).reused == 0
 
 

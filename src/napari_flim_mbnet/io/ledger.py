@@ -136,10 +136,10 @@ class Ledger:
     def _refuse_to_overwrite(
         self, planned: Iterable[str], ours: Collection[str], inputs: Iterable[Path]
     ) -> None:
-        read = {path.resolve() for path in inputs}
+        read = set(map(os.path.realpath, inputs))
         for name in (*planned, *ours):
             path = self.folder.path / name
-            if os.path.lexists(path) and (name not in ours or path.resolve() in read):
+            if os.path.lexists(path) and (name not in ours or os.path.realpath(path) in read):
                 raise _in_the_way(path)
 
     def _take_rows_back(self, record: Record, keys: Collection[str]) -> None:

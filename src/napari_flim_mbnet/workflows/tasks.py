@@ -5,8 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from functools import cache, partial
-from importlib.metadata import version
+from functools import partial
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -19,7 +18,6 @@ from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.io.atomic import WriteError, writing
 from napari_flim_mbnet.io.geojson import write_geojson
-from napari_flim_mbnet.io.images import ImageFile
 from napari_flim_mbnet.io.label_files import write_labels
 from napari_flim_mbnet.io.results import (
     PRODUCTS,
@@ -32,31 +30,19 @@ from napari_flim_mbnet.io.results import (
 from napari_flim_mbnet.io.rois import write_rois
 from napari_flim_mbnet.io.rows import columns_of
 from napari_flim_mbnet.io.workplace import Stopped, Workplace
-from napari_flim_mbnet.objects.amendments import Amendments
 from napari_flim_mbnet.objects.counting import Tallier
 from napari_flim_mbnet.objects.fragments import join
 from napari_flim_mbnet.objects.runs import NO_RUNS, relabel
 from napari_flim_mbnet.settings.counting import CountSettings
 from napari_flim_mbnet.workflows.field import Field, Recipe, Window
 from napari_flim_mbnet.workflows.shares import Layer, Painted, Share
+from napari_flim_mbnet.workflows.sources import Source, own_version
 from napari_flim_mbnet.workflows.tiles import Piece, plan_tiles, work_tile
 
 _MOST_AT_ONE_GO = 2**25  # pixels of an image whose tiles one worker takes in turn
+_LONGEST = 255  # bytes in a file's name
 _OUTLINES = {"rois": write_rois, "geojson": write_geojson}
 _OPENING = threading.Lock()
-
-
-@cache
-def own_version() -> str:
-    return version(PROGRAM)
-
-
-class Source(NamedTuple):
-    name: str
-    file: ImageFile
-    amendments: Amendments
-    fingerprint: str
-    key: str
 
 
 class Plan(NamedTuple):
@@ -152,6 +138,8 @@ def attempt(task: Callable[[Job, Any], Any], job: Job, item: Source | Part | Pla
 
 def count_image(job: Job, source: Source) -> Drafted | Plan:
     """Count an image, or plan its parts if it is better spread over the workers."""
+    if any(len(Path(product_file(p, source.name)).name.encode()) > _LONGEST for p in job.products):
+        raise InputError(f"{source.file.path} has too long a name for its results. Shorten it.")
     image = source.file.read()
     with job.turn:
         fields = job.fields(source, image)
@@ -176,7 +164,7 @@ def count_part(job: Job, part: Part) -> None:
         own.surveys = part.surveys
     piece = work_tile(own, part.tile, progress=job.place.check, room=job.room)
     share = job.share(source, own.image, piece)
-    _check_unchanged(source)
+    source.check_unchanged()
     job.place.check()
     share.save(job.place.tiles(source.key), part.number)
 
@@ -230,7 +218,7 @@ def _draft(job: Job, plan: Plan, image: Image, shares: Shares) -> Drafted:
                 layers, image.grid, image.grid_axes, job.place.check, kind == "classes"
             )
             write_labels(labels, path, image.pixel_size, image.z_step, image.grid_axes)
-    _check_unchanged(source)
+    source.check_unchanged()
     counts, regions = map(_plain, job.tallier(source, image).tables(sums, job.class_names))
     entry = Entry(
         name=source.name,
@@ -249,10 +237,3 @@ def _draft(job: Job, plan: Plan, image: Image, shares: Shares) -> Drafted:
 def _plain(columns: dict[str, np.ndarray]) -> Columns:
     """As JSON holds them, which has no NaN."""
     return {name: [v if v == v else None for v in own.tolist()] for name, own in columns.items()}
-
-
-def _check_unchanged(source: Source) -> None:
-    if source.file.fingerprint() != source.fingerprint:
-        raise InputError(
-            f"{source.file.path} changed during the run. Run again once it is completely written."
-        )
