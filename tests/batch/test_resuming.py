@@ -132,6 +132,14 @@ def test_only_what_changed_is_counted_again(run, images, out, tmp_path):
     assert contents(out) == contents(tmp_path / "clean")
 
 
+def test_results_that_lie_among_the_images_are_no_inputs(run, images):
+    (images / "day2").mkdir()
+    (images / "c.tif").rename(images / "day2/c.tif")
+    (images / "day2/run.json").write_text('{"instrument": "scanner"}')
+    run(images / "results", images / "**" / "*.tif")
+    assert run(images / "results", images / "**" / "*.tif").reused == 3
+
+
 def test_nothing_is_reused_under_other_conditions(run, model, images, out, monkeypatch):
     changes = {
         "diameter": 21,

@@ -18,6 +18,7 @@ def test_sub_folders_are_searched_only_without_images_on_top(tmp_path):
     make(
         tmp_path, ".trash/e.tif", "__MACOSX/f.tif", "out/run.json", "out/labels/a.tif", "notes.txt"
     )
+    (tmp_path / "out/run.json").write_text('{"program": "napari-flim-mbnet"}')
     assert list(find_images(tmp_path)) == ["day 1/a.tif", "b", "c", "day 2/deep/a.tif"]
     make(tmp_path, "top.png")
     assert list(find_images(tmp_path)) == ["top"]

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from napari_flim_mbnet.errors import InputError
@@ -17,6 +18,7 @@ from napari_flim_mbnet.io.images import (
     list_scenes,
 )
 from napari_flim_mbnet.io.reading import reading
+from napari_flim_mbnet.io.results import PROGRAM, ResultFolder
 from napari_flim_mbnet.settings.images import ImageSettings
 
 Images = str | Path | Mapping[str, ImageFile]
@@ -48,6 +50,13 @@ def _wanted(path: Path, suffixes: Sequence[str]) -> bool:
     return fits and (name.endswith(".zarr") or not path.is_dir())
 
 
+def _is_run(folder: Path) -> bool:
+    """An instrument may write a `run.json` too, and its images must not be passed over."""
+    with suppress(OSError), ResultFolder(folder).record.open("rb") as file:
+        return PROGRAM.encode() in file.read(64)
+    return False
+
+
 def files_below(folder: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> list[Path]:
     """Those of a folder and its sub-folders, apart from hidden ones and this program's results."""
     found, seen = [], {folder.resolve()}
@@ -55,7 +64,7 @@ def files_below(folder: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> list[
         found += [p for name in (*files, *folders) if _wanted(p := Path(top, name), suffixes)]
         inner, folders[:] = sorted(Path(top, name) for name in folders), []
         for path in inner:
-            passed = is_hidden(path) or is_zarr(path) or os.path.exists(path / "run.json")  # noqa: PTH110 (it never raises)
+            passed = is_hidden(path) or is_zarr(path) or _is_run(path)
             if not passed and path.resolve() not in seen:  # links may form a loop
                 seen.add(path.resolve())
                 folders.append(path.name)
@@ -110,6 +119,8 @@ def _paths(source: str | Path) -> list[Path]:
     # Brackets in the name of a folder that exists are no pattern.
     root = next((parent for parent in path.parents if parent.is_dir()), Path())
     found = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+    if "**" in path.parts:  # or a run whose folder lies among its images could never be resumed
+        found = [n for n in found if not any(_is_run(root / p) for p in Path(n).parents[:-1])]
     return sorted({p for name in found if _wanted(p := root / name, IMAGE_SUFFIXES)})
 
 

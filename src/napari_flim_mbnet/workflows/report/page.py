@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
+from os.path import realpath
 from pathlib import Path
 
 import jinja2
@@ -126,7 +127,9 @@ def _joined(table: pd.DataFrame) -> pd.Series:
 
 def _without_folders(message: str, paths: Iterable[Path]) -> str:
     """Only a known path can be found for certain, since folders' names may hold spaces."""
-    folders = {str(form.parent) for path in paths for form in (path.absolute(), path.resolve())}
+    folders = {
+        str(form.parent) for path in paths for form in (path.absolute(), Path(realpath(path)))
+    }
     for folder in sorted(folders, key=len, reverse=True):
         message = re.sub(re.escape(folder) + r"[\\/]", "", message)
     return _OTHER_FOLDERS.sub("", message)
