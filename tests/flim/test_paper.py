@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from scenes import cells, stained
 
 import napari_flim_mbnet as fm
@@ -87,6 +88,10 @@ def test_the_decoder_equals_the_papers_equation():
         expected[y, x] = max(alpha @ scaled[:, y, x], 0)
     found = decode_mean(features, labels, (6, 7))
     np.testing.assert_allclose(found, expected / expected.max(), atol=1e-6)
+    large = torch.nn.functional.interpolate(
+        torch.tensor(found)[None, None], (23, 28), mode="bilinear"
+    )
+    np.testing.assert_allclose(decode_mean(features, labels, (23, 28)), large[0, 0], atol=1e-6)
 
 
 def test_the_area_filter_and_the_frame_drop_objects():

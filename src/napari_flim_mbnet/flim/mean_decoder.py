@@ -3,8 +3,6 @@
 import numpy as np
 from scipy import ndimage
 
-from napari_flim_mbnet.magnification import Resampled
-
 
 def decode_mean(features: np.ndarray, labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """A saliency map in 0..1, of the (H, W) of `shape`, from a block's (K, h, w) output.
@@ -18,5 +16,5 @@ def decode_mean(features: np.ndarray, labels: np.ndarray, shape: tuple[int, ...]
     around = ndimage.correlate(objects - background, np.ones((3, 3)), mode="constant")
     saliency = objects * (around > 0)
     saliency /= max(saliency.max(), 1e-12)
-    zoom = shape[0] / saliency.shape[0], shape[1] / saliency.shape[1]
-    return Resampled(saliency[None], zoom)[0]
+    zoom = np.divide(shape, saliency.shape)
+    return ndimage.zoom(saliency, zoom, order=1, mode="nearest", grid_mode=True)
