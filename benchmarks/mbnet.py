@@ -36,6 +36,7 @@ from napari_flim_mbnet.metrics import (
     tally_pixels,
 )
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
+from napari_flim_mbnet.workflows.intake import describe
 from napari_flim_mbnet.workflows.train import learn
 
 READY = {"steps": 5000, "size_range": 1.6, "stain_range": 2.5}
@@ -93,7 +94,8 @@ def trial(
     model = train_mbnet(training, settings)
     head = (name, method, model.parameters, round(time.process_time() - start))
     if keep:
-        save_model(model, keep)
+        known = describe([field.image for field in fields(name, "train")])
+        save_model(model.model_copy(update={"trained_on": known}), keep)
     return report(head, labeller(model), examples(tests))
 
 

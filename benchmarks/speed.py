@@ -11,11 +11,11 @@ import napari
 from datasets import fields, marked
 from flim import learn_forest, show, timed
 from forest import Forest, features
+from napari_flim_mbnet.widgets.flim import FlimWidget
 from qtpy.QtTest import QTest
 
 import napari_flim_mbnet as fm
 from napari_flim_mbnet.mbnet.ready import READY_MODELS
-from napari_flim_mbnet.widgets.flim import FlimWidget
 
 COMMAND = Path(sysconfig.get_path("scripts"), "flim-mbnet")
 

@@ -1,4 +1,4 @@
-"""Model files with one field changed and a checksum that fits, as a faulty writer would leave."""
+"""Models and projects as a faulty writer leaves them: one field changed, the checksum right."""
 
 import copy
 import json
@@ -6,7 +6,7 @@ import json
 import numpy as np
 import safetensors.numpy
 
-from napari_flim_mbnet.io import models
+from napari_flim_mbnet.io import container
 
 _ARRAYS = {
     "shorter": lambda array: array[:-1],
@@ -46,9 +46,9 @@ def _others(value):
     return [None, 1]
 
 
-def mutants(model):
+def mutants(stored, what="model"):
     """Yield the name of each change, and a function that gives the file's bytes."""
-    record, arrays = models._parts(model)
+    record, arrays = container._parts(stored)
 
     def packed(place, value=None, change=None):
         own, held = copy.deepcopy(record), dict(arrays)
@@ -59,8 +59,8 @@ def mutants(model):
             for key in place[:-1]:
                 parent = parent[key]
             parent[place[-1]] = value
-        header = {"format": 2, "checksum": models._digest(own, held), "model": own}
-        return safetensors.numpy.save(held, {models._KEY: json.dumps(header)})
+        header = {"format": 1, "checksum": container._digest(own, held), what: own}
+        return safetensors.numpy.save(held, {container._KEY: json.dumps(header)})
 
     for place, value in list(_places(record))[1:]:
         name = ".".join(map(str, place))

@@ -3,6 +3,7 @@ from .classifier.model import ClassifierModel as ClassifierModel
 from .errors import InputError as InputError
 from .flim.model import FlimModel as FlimModel
 from .image import Image as Image
+from .io.folders import find_images as find_images
 from .io.images import read_image as read_image
 from .io.label_files import write_labels as write_labels
 from .io.markers import read_markers as read_markers
@@ -12,14 +13,19 @@ from .markers import Markers as Markers
 from .mbnet.model import MbnetModel as MbnetModel
 from .objects.measurements import measure as measure
 from .objects.segmentation import Segmentation as Segmentation
+from .settings.batch import BatchSettings as BatchSettings
 from .settings.classifier import ClassifierSettings as ClassifierSettings
+from .settings.counting import CountSettings as CountSettings
 from .settings.flim import FlimSettings as FlimSettings
+from .settings.images import ImageSettings as ImageSettings
 from .settings.mbnet import MbnetSettings as MbnetSettings
 from .workflows.batch import run as run
 from .workflows.cross_validate import cross_validate as cross_validate
 from .workflows.evaluate import evaluate as evaluate
+from .workflows.exports import export_objects as export_objects
 from .workflows.labelled import label_boxes as label_boxes
 from .workflows.labelled import read_labelled as read_labelled
+from .workflows.project_run import run_project as run_project
 from .workflows.sample import sample as sample
 from .workflows.segment import activation_maps as activation_maps
 from .workflows.segment import block_saliencies as block_saliencies

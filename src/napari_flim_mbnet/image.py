@@ -10,6 +10,7 @@ import numpy as np
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.lazy import Part, bands
+from napari_flim_mbnet.settings.images import ImageSettings
 
 MOST_PIXELS = 250_000_000
 """Of what is held in memory at once. A batch works larger images in tiles."""
@@ -155,6 +156,19 @@ class Image:
         return replace(
             self, chosen=tuple(dict.fromkeys(known[str(c).casefold()] for c in channels))
         )
+
+    def overridden(self, given: ImageSettings) -> "Image":
+        """With the user's channels and sizes in place of those that came with the image."""
+        size = (given.pixel_size[0], given.pixel_size[-1]) if given.pixel_size else self.pixel_size
+        names, z_step = given.channel_names or self.channel_names, given.z_step or self.z_step
+        image = replace(self, channel_names=names, pixel_size=size, z_step=z_step)
+        counts = (0, min(self.length("S"), 3) * self.length("C"))  # of a blank RGB field too
+        if len(given.channel_names) not in counts and image.channel_labels != given.channel_names:
+            raise InputError(
+                f"{self.name} has {image.channel_count} channel(s), but "
+                f"the names {', '.join(given.channel_names)} were given. Give one for each."
+            )
+        return image.choose(given.channels) if given.channels else image
 
     def frame(self, t: int) -> "Image":
         """One time point, still unread."""

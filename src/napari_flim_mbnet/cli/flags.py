@@ -1,6 +1,7 @@
 """Flags derived from the settings, and the arguments that verbs share."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
 
@@ -21,9 +22,9 @@ def add_verb(verbs: Verbs, name: str, summary: str, action: object) -> argparse.
     return parser
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
+def add_model(parser: argparse.ArgumentParser, kinds: str = "a model file") -> None:
     ready = " or ".join(READY_MODELS)
-    parser.add_argument("model", metavar="MODEL", help=f"a model file, or a ready model: {ready}")
+    parser.add_argument("model", metavar="MODEL", help=f"{kinds}, or a ready model: {ready}")
 
 
 def add_images(parser: argparse.ArgumentParser) -> None:
@@ -59,8 +60,8 @@ def _model_path(text: str) -> str:
     """Refuse, before any training, to replace what is not a model."""
     if Path(text).exists():
         with Path(text).open("rb") as file:
-            start = file.read(64)
-        if start and b'"napari-flim-mbnet"' not in start:
+            start = file.read(256)
+        if start and not re.search(rb'"napari-flim-mbnet":.{,120}"model\\"', start):
             raise argparse.ArgumentTypeError(f"{text} exists and is no model. Choose another name.")
     return text
 
@@ -87,7 +88,8 @@ def add_settings(
         group.add_argument(f"--{name.replace('_', '-')}", help=text.replace("%", "%%"), **options)
 
 
-def read_settings(options: argparse.Namespace, settings: type[S]) -> S:
-    given = {name: getattr(options, name) for name in settings.model_fields}
+def read_settings(options: argparse.Namespace, settings: type[S], base: S | None = None) -> S:
+    """What no flag gives comes from `base`, or else from the preset."""
+    given = {n: value for n in settings.model_fields if (value := getattr(options, n)) is not None}
     preset = (settings.presets and options.preset) or "default"
-    return settings.preset(preset, **{k: v for k, v in given.items() if v is not None})
+    return settings.preset(preset, **dict(base or {}) | given)

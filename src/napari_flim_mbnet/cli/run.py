@@ -3,17 +3,23 @@
 import sys
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from napari_flim_mbnet.cli import flags
 from napari_flim_mbnet.cli.bars import progress_bar
 from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.progress import Progress
 from napari_flim_mbnet.settings.batch import BatchSettings
 from napari_flim_mbnet.settings.counting import CountSettings
+from napari_flim_mbnet.settings.images import ImageSettings
+
+if TYPE_CHECKING:
+    from napari_flim_mbnet.workflows.batch import Batch
 
 
 def register(verbs: flags.Verbs) -> None:
     parser = flags.add_verb(verbs, "run", "Count the objects of some images.", _run)
-    flags.add_model(parser)
+    flags.add_model(parser, "a model file, a project that napari saved")
     flags.add_images(parser)
     parser.add_argument("-o", "--output", required=True, metavar="OUT", help="a folder")
     parser.add_argument(
@@ -29,28 +35,43 @@ def register(verbs: flags.Verbs) -> None:
     flags.add_settings(parser, BatchSettings, "the batch")
 
 
-def _run(options: Namespace) -> None:
-    from napari_flim_mbnet.io.models import load_model
-    from napari_flim_mbnet.workflows.batch import run
-
-    counting = flags.read_settings(options, CountSettings)
+def _count(options: Namespace, progress: Progress) -> "Batch":
     settings = flags.read_settings(options, BatchSettings)
-    model, classifier = load_model(options.model), None
-    if options.classifier:
-        from napari_flim_mbnet.workflows.train_classifier import load_classifier
 
-        classifier = load_classifier(options.classifier)
-    with progress_bar() as progress:
-        batch = run(
-            model,
+    from napari_flim_mbnet.io.models import load_model
+    from napari_flim_mbnet.io.projects import PROJECT_SUFFIX
+    from napari_flim_mbnet.workflows.batch import run
+    from napari_flim_mbnet.workflows.kinds import load_classifier
+
+    classifier = load_classifier(options.classifier) if options.classifier else None
+    if not options.model.lower().endswith(PROJECT_SUFFIX):
+        return run(
+            load_model(options.model),
             flags.read_images(options),
             options.output,
             progress,
             diameter=options.object_diameter,
             classifier=classifier,
-            counting=counting,
+            counting=flags.read_settings(options, CountSettings),
             settings=settings,
         )
+
+    from napari_flim_mbnet.workflows.project_run import run_project
+    from napari_flim_mbnet.workflows.work import Work
+
+    work = Work.load(Path(options.model))
+    changes = {
+        "reading": flags.read_settings(options, ImageSettings, work.setup.reading),
+        "counting": flags.read_settings(options, CountSettings, work.setup.counting),
+        "diameter": options.object_diameter or work.setup.diameter,
+    } | ({"models": work.setup.having(classifier), "checked": True} if classifier else {})
+    work.setup = work.setup.model_copy(update=changes)
+    return run_project(work, options.images, options.output, progress, settings)
+
+
+def _run(options: Namespace) -> None:
+    with progress_bar() as progress:
+        batch = _count(options, progress)
     for path in batch.set_aside:
         print(f"warning: An earlier result had been edited. It is now {path}", file=sys.stderr)
     for name, difference in batch.unlike.items():

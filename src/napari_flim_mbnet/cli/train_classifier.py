@@ -38,13 +38,13 @@ def _train(options: Namespace) -> None:
 
     from napari_flim_mbnet.io.models import save_model
     from napari_flim_mbnet.workflows.cross_validate import cross_validate
+    from napari_flim_mbnet.workflows.kinds import load_classifier
     from napari_flim_mbnet.workflows.labelled import read_labelled
-    from napari_flim_mbnet.workflows.train_classifier import load_classifier, train_classifier
+    from napari_flim_mbnet.workflows.train_classifier import train_classifier
 
     start = load_classifier(options.start) if options.start else None
-    if start and not options.preset:
-        vars(options).update({k: v for k, v in start.settings if getattr(options, k) is None})
-    settings = flags.read_settings(options, ClassifierSettings)
+    base = start.settings if start and not options.preset else None
+    settings = flags.read_settings(options, ClassifierSettings, base)
     labelled = read_labelled(
         options.images,
         options.boxes,

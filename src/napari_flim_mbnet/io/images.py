@@ -54,20 +54,14 @@ class ImageFile:
             found.data,
             axes,
             self.name,
-            given.channel_names or found.channel_names,
-            (given.pixel_size[0], given.pixel_size[-1]) if given.pixel_size else found.pixel_size,
-            given.z_step or found.z_step,
+            found.channel_names,
+            found.pixel_size,
+            found.z_step,
             levels=found.levels,
         )
         if image.data.size * image.data.dtype.itemsize <= _AT_ONCE:
             image = replace(image, data=np.asarray(image.data))
-        counts = (0, min(image.length("S"), 3) * image.length("C"))  # of a blank RGB field too
-        if len(given.channel_names) not in counts and image.channel_labels != given.channel_names:
-            raise InputError(
-                f"{image.name} has {image.channel_count} channel(s), but "
-                f"the names {', '.join(given.channel_names)} were given. Give one for each."
-            )
-        return image.choose(given.channels) if given.channels else image
+        return image.overridden(given)
 
     def fingerprint(self) -> str:
         """Text that changes when the file, the scene or the settings do. No pixel is read."""

@@ -10,7 +10,11 @@ from pydantic import model_validator
 from napari_flim_mbnet.objects.runs import (
     LABEL,
     NO_RUNS,
-    bounds,
+    ROW,
+    START,
+    STOP,
+    T,
+    Z,
     four_axes,
     paint,
     relabel,
@@ -22,6 +26,7 @@ from napari_flim_mbnet.stored import Array, Stored
 
 ERASED = ""
 """The class of pixels that were rubbed out of an object."""
+_ORIGIN = (0, 0, 0, 0)  # corners are (t, z, y, x)
 _LEAST_LEFT = 0.4  # of a model's object beside the user's; less is the same object's rim
 
 
@@ -43,22 +48,32 @@ class Corrections(Stored):
     def class_names(self) -> tuple[str, ...]:
         return tuple(sorted(set(self.classes) - {ARTIFACT, ERASED}))
 
-    @property
-    def boxes(self) -> np.ndarray:
-        """(N, 4) ymin, xmin, ymax, xmax."""
-        low, high = bounds(self.runs, len(self.classes))
-        return np.hstack([low[:, 2:], high[:, 2:]]).astype(float)
+    def under(
+        self,
+        patches: np.ndarray,
+        classes: Sequence[str],
+        axes: str,
+        corner: Sequence[int] = _ORIGIN,
+    ) -> "Corrections":
+        """These corrections with newer ones on top, in which patch `i + 1` gets `classes[i]`."""
+        new = to_runs(patches, axes, tuple(corner))
+        if not len(new):
+            return self
+        low, high = new[:, :STOP].min(axis=0), new[:, [T, Z, ROW, STOP]].max(axis=0) + 1
+        old = self.runs
+        near = ((old[:, :STOP] < high) & (old[:, [T, Z, ROW, STOP]] >= low)).all(axis=1)
+        new[:, LABEL] += len(self.classes)
+        both = np.concatenate([old[near], new])
+        low[-1], high[-1] = both[:, START].min(), both[:, STOP].max()
+        merged = to_runs(paint(both, tuple(map(range, low, high))), "TZYX", tuple(low))
+        return self._of(np.concatenate([old[~near], merged]), (*self.classes, *classes))
 
-    def under(self, patches: np.ndarray, classes: Sequence[str], axes: str) -> "Corrections":
-        """These corrections with newer ones on top: patch `i + 1` of an image gets `classes[i]`."""
-        every = self._painted(patches, axes)
-        every[patches > 0] = patches[patches > 0] + len(self.classes)
-        return self._of(to_runs(every, axes), (*self.classes, *classes))
+    def patch_on(self, mask: np.ndarray, axes: str, corner: Sequence[int] = _ORIGIN) -> int:
+        """The patch that holds most of a mask, or 0."""
+        return int(np.bincount(self._painted(mask, axes, corner)[mask]).argmax())
 
-    def without(self, mask: np.ndarray, axes: str) -> "Corrections":
-        """Withdraw the corrections that touch a mask."""
-        touched = np.isin(self.runs[:, LABEL], self._painted(mask, axes)[mask])
-        return self._of(self.runs[~touched], self.classes)
+    def without(self, patch: int) -> "Corrections":
+        return self._of(self.runs[self.runs[:, LABEL] != patch], self.classes)
 
     @classmethod
     def _of(cls, runs: np.ndarray, classes: Sequence[str]) -> "Corrections":
@@ -66,12 +81,12 @@ class Corrections(Stored):
         names = tuple(name for name, there in zip(classes, present, strict=True) if there)
         return cls(runs=relabel(runs, np.cumsum(present)), classes=names)
 
-    def _painted(self, like: np.ndarray, axes: str, corner: Sequence[int] = (0,) * 4) -> np.ndarray:
+    def _painted(self, like: np.ndarray, axes: str, corner: Sequence[int] = _ORIGIN) -> np.ndarray:
         sizes = zip(corner, four_axes(like, axes).shape, strict=True)
         return paint(self.runs, tuple(range(a, a + size) for a, size in sizes)).reshape(like.shape)
 
     def apply(
-        self, found: Segmentation, axes: str, corner: Sequence[int] = (0,) * 4
+        self, found: Segmentation, axes: str, corner: Sequence[int] = _ORIGIN
     ) -> Segmentation:
         """Correct objects whose first pixel lies at the (t, z, y, x) `corner` of the image.
 

@@ -16,6 +16,7 @@ from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.io.tables import write_table
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
+from napari_flim_mbnet.workflows.labelled import at_one_pixel_size
 
 
 class Validation(NamedTuple):
@@ -46,6 +47,7 @@ def cross_validate(
     """Train once for each fold, on the other folds. A field's crops all lie in one fold."""
     settings = settings or (start.settings if start else ClassifierSettings())
     assigned = folds_of(labelled, folds, settings.seed)
+    labelled, _ = at_one_pixel_size(labelled, start)
     rows, tables = [], []
     for fold in range(folds):
         held = [image for image, at in zip(labelled, assigned, strict=True) if at == fold]

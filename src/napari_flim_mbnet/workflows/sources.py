@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.io.container import checksum
 from napari_flim_mbnet.io.images import ImageFile
-from napari_flim_mbnet.io.models import Model, checksum
+from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.io.results import PROGRAM
 from napari_flim_mbnet.objects.amendments import Amendments
 from napari_flim_mbnet.settings.batch import BatchSettings

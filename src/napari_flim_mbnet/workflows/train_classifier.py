@@ -2,13 +2,11 @@
 
 from collections import deque
 from collections.abc import Sequence
-from pathlib import Path
 
 from napari_flim_mbnet.classifier.examples import Labelled
 from napari_flim_mbnet.classifier.model import ClassifierModel
 from napari_flim_mbnet.classifier.rounds import train_rounds
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.io.models import Model, load_model
+from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
 from napari_flim_mbnet.workflows.kinds import as_classifier
@@ -31,12 +29,3 @@ def train_classifier(
     labelled, known = at_one_pixel_size(labelled, first)
     model = deque(train_rounds(labelled, settings, first, progress), maxlen=1).pop()
     return model.model_copy(update={"trained_on": known})
-
-
-def load_classifier(path: str | Path) -> ClassifierModel:
-    model = load_model(path)
-    if not isinstance(model, ClassifierModel):
-        raise InputError(
-            f"{path} is a {model.kind} model, but a classifier is expected. Train or choose one."
-        )
-    return model

@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from importlib.metadata import version
 from typing import NamedTuple
 
+from napari_flim_mbnet.io.container import checksum
 from napari_flim_mbnet.io.images import ImageFile
-from napari_flim_mbnet.io.models import Model, checksum, load_model
+from napari_flim_mbnet.io.models import Model, load_model
 from napari_flim_mbnet.mbnet.ready import READY_MODELS
 from napari_flim_mbnet.settings.base import Settings
 from napari_flim_mbnet.settings.counting import CountSettings

@@ -1,0 +1,110 @@
+"""Project files: the marks, corrections, settings and models of some images."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, TypeAdapter, model_validator
+
+from napari_flim_mbnet.io import container
+from napari_flim_mbnet.io.model_checks import check_model
+from napari_flim_mbnet.io.models import Model
+from napari_flim_mbnet.io.reading import reading
+from napari_flim_mbnet.markers import OBJECT
+from napari_flim_mbnet.objects.notes import Notes
+from napari_flim_mbnet.settings.counting import CountSettings
+from napari_flim_mbnet.settings.flim import FlimSettings
+from napari_flim_mbnet.settings.images import ImageSettings
+from napari_flim_mbnet.stored import Array, Stored
+
+FORMAT_VERSION = 1
+PROJECT_SUFFIX = ".flimproj"
+
+
+class Setup(Stored):
+    """What holds for all images of a project."""
+
+    reading: ImageSettings = ImageSettings()
+    learning: FlimSettings = FlimSettings()
+    counting: CountSettings = CountSettings()
+    class_names: tuple[str, ...] = Field((OBJECT,), min_length=1)
+    """Those of the markers. They name the values 1, 3, 4 and so on of the strokes."""
+    models: tuple[Annotated[Model, Field(discriminator="kind")], ...] = ()
+    """The latest of each kind."""
+    finder: Literal["flim", "mbnet", "classifier"] = "flim"
+    """The kind of model that finds the objects."""
+    checked: bool = True
+    """Whether a classifier, if there is one, checks the objects of another model."""
+    diameter: PositiveFloat | None = None
+    """For the MBnet."""
+    stale: bool = False
+    """The markers have changed since the FLIM model learned from them."""
+    group_by: str = ""
+
+    def model(self, kind: str) -> Model | None:
+        return next((model for model in self.models if model.kind == kind), None)
+
+    def having(self, model: Model) -> tuple[Model, ...]:
+        """The models, with this one in place of its kind."""
+        return (*(other for other in self.models if other.kind != model.kind), model)
+
+
+class Place(Stored):
+    """Two ways to a file or folder: for when it moved with the project, and for when it did not."""
+
+    relative: str
+    absolute: str
+
+
+class Embedded(Stored):
+    """An image that came from no file."""
+
+    data: Array
+    axes: str
+    channel_names: tuple[str, ...]
+    pixel_size: tuple[PositiveFloat, PositiveFloat] | None
+    z_step: PositiveFloat | None
+    last: Literal["", "C", "S"]
+
+
+class Entry(Stored):
+    """An image that has notes."""
+
+    name: str
+    notes: Notes
+    signature: tuple[float, ...] = Field(min_length=5)
+    """By which the image is known again: its sizes along T, Z, Y and X, and some of its values."""
+    place: Place | None = None
+    scene: NonNegativeInt = 0
+    embedded: Embedded | None = None
+
+    @model_validator(mode="after")
+    def _check_notes(self) -> Self:
+        self.notes.check_fits(self.signature[:4])
+        return self
+
+
+class Project(Stored):
+    setup: Setup
+    source: Place | None
+    """The folder or file that was opened."""
+    entries: tuple[Entry, ...]
+    current: str
+
+    @model_validator(mode="after")
+    def _check_entries(self) -> Self:
+        if len({entry.name for entry in self.entries}) < len(self.entries):
+            raise ValueError("two of its images have one name")
+        return self
+
+
+def save_project(project: Project, path: Path) -> None:
+    container.write(project, path, "project", FORMAT_VERSION)
+
+
+def load_project(path: Path) -> Project:
+    """No code in the file is run."""
+    with reading(path, "a project", "Use a file that this program saved."):
+        project = container.read(path, "project", FORMAT_VERSION, TypeAdapter(Project))
+        for model in project.setup.models:
+            check_model(model)
+        return project

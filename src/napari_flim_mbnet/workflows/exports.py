@@ -1,0 +1,40 @@
+"""Write one image's objects in the format that a file's name asks for."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.image import Image
+from napari_flim_mbnet.io.geojson import write_geojson
+from napari_flim_mbnet.io.label_files import write_labels
+from napari_flim_mbnet.io.rois import write_rois
+from napari_flim_mbnet.io.tables import write_table
+from napari_flim_mbnet.objects.runs import to_runs
+
+FORMATS = {
+    "Table of objects": ".csv",
+    "Label TIFF": ".tif",
+    "Label OME-TIFF": ".ome.tif",
+    "ImageJ ROIs": ".zip",
+    "QuPath GeoJSON": ".geojson",
+}
+
+
+def export_objects(
+    labels: np.ndarray, objects: pd.DataFrame, image: Image, path: str | Path
+) -> None:
+    """`objects` is the table of `measure`. The suffix is .csv, .tif, .ome.tif, .zip or .geojson."""
+    path = Path(path)
+    match path.suffix.lower():
+        case ".csv":
+            write_table(objects, path)
+        case ".tif" | ".tiff":
+            write_labels(labels, path, image.pixel_size, image.z_step, image.grid_axes)
+        case ".zip":
+            write_rois(to_runs(labels, image.grid_axes), objects, path)
+        case ".geojson":
+            write_geojson(to_runs(labels, image.grid_axes), objects, path)
+        case _:
+            raise InputError(f"{path} has an unknown ending. Use {', '.join(FORMATS.values())}.")

@@ -1,0 +1,119 @@
+"""Count what a user is looking at: the part in view first, and then the whole image."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from napari_flim_mbnet.image import Image
+from napari_flim_mbnet.markers import OBJECT
+from napari_flim_mbnet.objects.amendments import Amendments
+from napari_flim_mbnet.objects.counting import Counts, Tallier
+from napari_flim_mbnet.objects.measurements import measure_runs
+from napari_flim_mbnet.objects.runs import to_runs
+from napari_flim_mbnet.objects.segmentation import Segmentation, keep_objects
+from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.settings.counting import CountSettings
+from napari_flim_mbnet.workflows.field import Field, Recipe
+from napari_flim_mbnet.workflows.segment import segment
+
+MOST_LIVE = 40_000_000
+"""The most pixels that are counted after each click. Of a larger image, only the view is."""
+
+
+class View(NamedTuple):
+    t: int
+    z: int
+    rows: range
+    columns: range
+
+    def pixels(self, image: Image) -> int:
+        """Those that counting the view takes in."""
+        return image.length("Z") * len(self.rows) * len(self.columns)
+
+
+@dataclass(frozen=True)
+class Found:
+    """A model's objects, before any correction, with the axes of the image's grid."""
+
+    result: Segmentation
+    corner: tuple[int, int, int, int] = (0, 0, 0, 0)
+    whole: bool = True
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The objects after corrections and rules."""
+
+    found: Found
+    labels: np.ndarray
+    """Of the objects that count."""
+    objects: pd.DataFrame
+    measured: pd.DataFrame
+    """With the objects that the rules left out."""
+    counts: Counts
+    class_names: tuple[str, ...]
+
+
+def fits(image: Image) -> bool:
+    """Whether the window counts and shows an image whole."""
+    return bool(np.prod(image.grid, dtype=float) <= MOST_LIVE)
+
+
+def find_all(recipe: Recipe | None, image: Image, progress: Progress = silent) -> Found:
+    if recipe is None:
+        labels, saliency = np.zeros(image.grid, np.int32), np.zeros(image.grid, np.float32)
+        return Found(Segmentation(labels, np.empty(0, int), np.empty(0), (OBJECT,), saliency))
+    return Found(
+        segment(recipe.model, image, recipe.diameter, recipe.classifier, progress=progress)
+    )
+
+
+def find_in_view(field: Field, view: View, progress: Progress = silent) -> Found:
+    """The objects that reach into the view, which are those that the whole image has there."""
+    margin = field.reach.context + 2 * field.reach.size if field.reach else max(field.image.shape)
+    rows, columns = (
+        range(max(part.start - margin, 0), min(part.stop + margin, size))
+        for part, size in zip((view.rows, view.columns), field.image.shape, strict=True)
+    )
+    result = field.find((rows, columns), progress)
+    top, left = view.rows.start - rows.start, view.columns.start - columns.start
+    seen = result.labels[..., top : top + len(view.rows), left : left + len(view.columns)]
+    keep = np.isin(np.arange(result.count) + 1, seen)
+    result = replace(
+        result,
+        labels=keep_objects(result.labels, keep),
+        classes=result.classes[keep],
+        scores=result.scores[keep],
+    )
+    if "T" in field.image.axes:
+        result = replace(result, labels=result.labels[None])
+    return Found(result, (field.t, 0, rows.start, columns.start), whole=False)
+
+
+def settle(found: Found, image: Image, amendments: Amendments, counting: CountSettings) -> Outcome:
+    """Correct, measure and count."""
+    result = amendments.corrections.apply(found.result, image.grid_axes, found.corner)
+    runs = to_runs(result.labels, image.grid_axes, found.corner)
+    classes = np.array(result.class_names)[result.classes]
+    measured = measure_runs(runs, classes, result.scores, image)
+    tallier = Tallier(image, counting, amendments.regions)
+    objects, labels = tallier.counted(measured), result.labels
+    if len(objects) < len(measured):
+        numbers = np.arange(result.count + 1, dtype=np.int32)
+        labels = (numbers * np.isin(numbers, objects["label"]))[labels]
+    counts = tallier.tally(objects, result.class_names)
+    return Outcome(found, labels, objects, measured, counts, result.class_names)
+
+
+def unsureness(result: Segmentation) -> np.ndarray:
+    """From 0 to 1: patches of middling saliency, and objects with a low score."""
+    saliency = result.saliency
+    # Every outline passes through one half, which is no sign of doubt.
+    patches = ndimage.grey_opening(
+        4 * saliency * (1 - saliency), 2 * result.factor + 1, axes=(-2, -1)
+    )
+    objects = np.append(0, 2 * (1 - result.scores)).clip(0, 1).astype(np.float32)
+    return np.maximum(patches, objects[result.labels])

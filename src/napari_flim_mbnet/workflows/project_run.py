@@ -1,0 +1,45 @@
+"""Count images with a project: its model and rules, and the corrections of the images it knows."""
+
+from pathlib import Path
+
+from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.io.folders import find_images
+from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.settings.batch import BatchSettings
+from napari_flim_mbnet.workflows.batch import Batch, run
+from napari_flim_mbnet.workflows.counter import Counter
+from napari_flim_mbnet.workflows.work import Work, recipe_of
+
+
+def run_project(
+    project: Work | str | Path,
+    images: str | Path,
+    out: str | Path,
+    progress: Progress = silent,
+    settings: BatchSettings | None = None,
+) -> Batch:
+    """As `run`, with a project in the model's place."""
+    work = project if isinstance(project, Work) else Work.load(Path(project))
+    setup = work.setup
+    if setup.stale and setup.finder == "flim":
+        if work.missing:
+            raise InputError(
+                f"The project has yet to learn from its latest markers, but {work.missing[0]} is "
+                "missing. Open the project in napari, and find the moved images."
+            )
+        model = Counter().learn(setup, work.marked(), progress)
+        setup = setup.model_copy(update={"models": setup.having(model)})
+    if (recipe := recipe_of(setup)) is None:
+        raise InputError("The project has no model yet. Mark an image, or load a model.")
+    files = find_images(images, setup.reading)
+    return run(
+        recipe.model,
+        files,
+        out,
+        progress,
+        diameter=recipe.diameter,
+        classifier=recipe.classifier,
+        counting=setup.counting,
+        settings=settings,
+        amendments=work.amendments_of(files),
+    )

@@ -1,0 +1,63 @@
+"""What the images of a project teach its models, and which would teach most."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.image import Image
+from napari_flim_mbnet.io.projects import Setup
+from napari_flim_mbnet.lazy import bands
+from napari_flim_mbnet.markers import Markers
+from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.workflows.field import Field
+from napari_flim_mbnet.workflows.intake import with_channels_of
+from napari_flim_mbnet.workflows.live import find_all, fits
+from napari_flim_mbnet.workflows.sheets import Sheet
+from napari_flim_mbnet.workflows.work import recipe_of
+
+_MOST_TRIED = 40  # images; a larger folder is sampled evenly
+
+
+def marked_pairs(setup: Setup, sheets: Sequence[Sheet]) -> list[tuple[Image, Markers]]:
+    images = [sheet.open(setup.reading) for sheet in sheets]
+    pairs = zip(sheets, images, strict=True)
+    return [(image, sheet.notes.markers(image, setup.class_names)) for sheet, image in pairs]
+
+
+def masked_pairs(
+    setup: Setup, sheets: Sequence[Sheet], progress: Progress = silent
+) -> list[tuple[Image, np.ndarray]]:
+    """Each image with its objects, as the current model found and the user corrected them."""
+    recipe, pairs = recipe_of(setup), []
+    for done, sheet in enumerate(sheets):
+        progress(done, len(sheets), f"Labelling {sheet.name}")
+        image = sheet.read(setup.reading)
+        found = find_all(recipe, image).result
+        labels = sheet.notes.amendments.corrections.apply(found, image.grid_axes).labels
+        pairs.append((with_channels_of(recipe.model, image) if recipe else image, labels))
+    return pairs
+
+
+def next_to_mark(
+    setup: Setup, sheets: Sequence[Sheet], progress: Progress = silent
+) -> tuple[Sheet, str]:
+    """The unmarked image that would teach most, and why."""
+    recipe, unmarked = recipe_of(setup), [s for s in sheets if s.source and not any(s.notes.marks)]
+    if recipe is None:
+        raise InputError("There is no model yet. Mark this image first.")
+    some, ranked = bands(len(unmarked), 1, _MOST_TRIED), []
+    for done, sheet in enumerate(unmarked[index] for index in some):
+        progress(done, len(some), f"Trying {sheet.name}")
+        with suppress(InputError):  # it is no image to mark, and a batch will name it
+            if fits(image := sheet.read(setup.reading)):
+                doubt = find_all(recipe, image).result.doubt
+                ranked.append((Field(recipe, image).unlike(), doubt, sheet))
+    if not ranked:
+        raise InputError("There is no other image to mark. Open a folder of them.")
+    unlike, _, sheet = max(ranked, key=lambda row: (bool(row[0]), row[1]))
+    return (
+        sheet,
+        f"it is unlike the marked ones ({unlike})" if unlike else "the model is least sure of it",
+    )

@@ -1,0 +1,196 @@
+"""A project in memory, and the way to its file and back."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.io.folders import find_images, stem
+from napari_flim_mbnet.io.images import ImageFile
+from napari_flim_mbnet.io.projects import (
+    PROJECT_SUFFIX,
+    Embedded,
+    Entry,
+    Place,
+    Project,
+    Setup,
+    load_project,
+)
+from napari_flim_mbnet.markers import BACKGROUND
+from napari_flim_mbnet.objects.amendments import Amendments
+from napari_flim_mbnet.workflows.field import Recipe
+from napari_flim_mbnet.workflows.sheets import Pixels, Sheet, same_picture
+
+_MOST_EMBEDDED = 2**26  # bytes of an image that came from no file
+
+
+def recipe_of(setup: Setup) -> Recipe | None:
+    """What counts in a project, once there is a model."""
+    model = setup.model(setup.finder)
+    checker = setup.model("classifier") if setup.checked and setup.finder != "classifier" else None
+    return (
+        Recipe(model, setup.diameter if model.kind == "mbnet" else None, checker) if model else None
+    )
+
+
+def project_beside(source: Path) -> Path:
+    """Where the project of a folder or an image file is kept, unless the user says otherwise."""
+    if source.is_dir() and not source.name.lower().endswith(".zarr"):
+        return source / f"counting{PROJECT_SUFFIX}"
+    return source.with_name(f"{stem(source)}{PROJECT_SUFFIX}")
+
+
+@dataclass
+class Work:
+    setup: Setup = field(default_factory=Setup)
+    sheets: dict[str, Sheet] = field(default_factory=dict)
+    source: Path | None = None
+    current: str = ""
+
+    @classmethod
+    def load(cls, path: Path) -> "Work":
+        """Open a project, and look for its images where they were and beside it."""
+        project = load_project(path)
+        sheets = {e.name: Sheet(e.name, None, e.notes, e.signature, e) for e in project.entries}
+        work = cls(project.setup, sheets, None, project.current)
+        for entry, sheet in zip(project.entries, sheets.values(), strict=False):
+            if entry.embedded:
+                sheet.source = Pixels(**dict(entry.embedded))
+            for place in _ways(entry.place, path.parent):
+                work.claim(sheet, ImageFile(place, entry.scene))
+        for folder in (*_ways(project.source, path.parent), path.parent):
+            if work.missing or (project.source and not work.source):
+                with suppress(InputError):
+                    work.add_images(folder, only_if_known=bool(work.missing))
+        return work
+
+    @property
+    def missing(self) -> list[str]:
+        return [name for name, sheet in self.sheets.items() if sheet.source is None]
+
+    def marked(self) -> list[Sheet]:
+        """The sheets that teach, in the order in which the command takes a folder's images."""
+        there = (sheet for sheet in self.sheets.values() if sheet.source and not sheet.set_aside)
+        return sorted((sheet for sheet in there if any(sheet.notes.marks)), key=lambda s: s.name)
+
+    def marks(self) -> tuple[int, int]:
+        """How much is marked as objects, and as background."""
+        marks = [sheet.notes.marks for sheet in self.marked()]
+        return sum(own[0] for own in marks), sum(own[1] for own in marks)
+
+    def name_classes(self, labels: Iterable[str]) -> None:
+        """Make these labels known. The placeholder gives way while no marker has it."""
+        known = self.setup.class_names if self.marked() else ()
+        names = tuple(dict.fromkeys(n for n in (*known, *labels) if n != BACKGROUND))
+        self.setup = self.setup.model_copy(update={"class_names": names or self.setup.class_names})
+
+    def claim(self, sheet: Sheet, source: ImageFile | Pixels) -> bool:
+        """Give a sheet whose image is missing this one, if it is the same picture."""
+        if sheet.source is None and self.shows(sheet, source):
+            sheet.source = source
+        return sheet.source is source
+
+    def shows(self, sheet: Sheet, source: ImageFile | Pixels) -> bool:
+        other = Sheet(sheet.name, source)
+        with suppress(InputError):
+            other.read(self.setup.reading)
+        return same_picture(sheet.signature, other.signature)
+
+    def add_images(self, source: Path, only_if_known: bool = False) -> None:
+        """Make a folder or file the project's source. Missing images are found in it."""
+        files = find_images(source, self.setup.reading)
+        for sheet in map(self.sheets.__getitem__, self.missing):
+            for name, file in files.items():
+                if name == sheet.name or file.path.name == sheet.file_name:
+                    self.claim(sheet, file)
+        known = {_key(s.source): s for s in self.sheets.values() if isinstance(s.source, ImageFile)}
+        if only_if_known and not known.keys() & map(_key, files.values()):
+            raise InputError(f"{source} holds none of the missing images. Choose their folder.")
+        listed = {name: known.get(_key(file)) or Sheet(name, file) for name, file in files.items()}
+        others = [s for s in self.sheets.values() if s not in listed.values() and not s.notes.empty]
+        self.sheets, self.source = listed, source.resolve()
+        for name, sheet in listed.items():
+            sheet.name = name
+        for sheet in others:
+            self.add(sheet)
+
+    def add(self, sheet: Sheet) -> Sheet:
+        """List a sheet, under another name if its own is taken."""
+        name, number = sheet.name, 1
+        while sheet.name in self.sheets:
+            sheet.name = f"{name} ({(number := number + 1)})"
+        self.sheets[sheet.name] = sheet
+        return sheet
+
+    def amendments_of(self, files: dict[str, ImageFile]) -> dict[str, Amendments]:
+        """The corrections and regions of those files that show a picture of the project."""
+        found = {}
+        for sheet in (sheet for sheet in self.sheets.values() if sheet.notes.amended):
+            own = sheet.file_name
+            for name, file in files.items():
+                if (name == sheet.name or file.path.name == own) and self.shows(sheet, file):
+                    found[name] = sheet.notes.amendments
+        return found
+
+    def snapshot(self, setup: Setup | None = None) -> "Work":
+        """The sheets that have notes, as they are now, for another thread."""
+        noted = {
+            name: copy(sheet) for name, sheet in list(self.sheets.items()) if not sheet.notes.empty
+        }
+        return replace(self, setup=setup or self.setup, sheets=noted)
+
+    def record(self, path: Path) -> Project:
+        """What to save as the project file `path`."""
+        noted = [sheet for sheet in self.sheets.values() if not sheet.notes.empty]
+        return Project(
+            setup=self.setup,
+            source=_place(self.source, path.parent) if self.source else None,
+            entries=tuple(_entry(sheet, path.parent) for sheet in noted),
+            current=self.current,
+        )
+
+
+def open_work(path: Path) -> tuple[Work, Path]:
+    """The project of a project file, a folder or an image file, and the file that keeps it."""
+    file = path if path.suffix.lower() == PROJECT_SUFFIX else project_beside(path)
+    work = Work.load(file) if file == path or file.is_file() else Work()
+    if file != path:
+        work.add_images(path)
+    return work, file
+
+
+def _key(file: ImageFile) -> tuple[Path, int]:
+    return file.path.resolve(), file.scene
+
+
+def _place(path: Path, home: Path) -> Place:
+    path, home = path.resolve(), home.resolve()
+    relative = os.path.relpath(path, home) if path.drive == home.drive else path.name
+    return Place(relative=Path(relative).as_posix(), absolute=path.as_posix())
+
+
+def _ways(place: Place | None, home: Path) -> Iterable[Path]:
+    ways = (home / place.relative, Path(place.absolute)) if place else ()
+    # Looking at a network path would tell its host, at the word of whoever wrote the project.
+    own = [way for way in ways if way.anchor == home.resolve().anchor or len(way.anchor) <= 3]
+    return [way for way in own if os.path.exists(way)]  # noqa: PTH110 (it takes any text)
+
+
+def _entry(sheet: Sheet, home: Path) -> Entry:
+    entry, source = (
+        Entry(name=sheet.name, notes=sheet.notes, signature=sheet.signature),
+        sheet.source,
+    )
+    if isinstance(source, ImageFile):
+        return entry.model_copy(update={"place": _place(source.path, home), "scene": source.scene})
+    if source is None and sheet.entry:
+        return sheet.entry.model_copy(update={"name": sheet.name})
+    if source and source.data.size * source.data.dtype.itemsize <= _MOST_EMBEDDED:
+        pixels = source._replace(data=np.asarray(source.data))
+        return entry.model_copy(update={"embedded": Embedded(**pixels._asdict())})
+    return entry

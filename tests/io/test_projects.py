@@ -1,0 +1,151 @@
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from mutants import mutants
+from scenes import cells
+
+import napari_flim_mbnet as fm
+from napari_flim_mbnet.cli import main
+from napari_flim_mbnet.io.projects import Setup, load_project, save_project
+from napari_flim_mbnet.objects.amendments import Amendments
+from napari_flim_mbnet.objects.corrections import Corrections
+from napari_flim_mbnet.objects.counting import Region
+from napari_flim_mbnet.objects.notes import Notes
+from napari_flim_mbnet.objects.runs import to_runs
+from napari_flim_mbnet.workflows.live import find_all, settle
+from napari_flim_mbnet.workflows.sheets import Pixels, Sheet
+from napari_flim_mbnet.workflows.work import Work, open_work
+
+SCENE = cells()
+
+
+def notes():
+    markers, strokes = SCENE.markers(), np.zeros(SCENE.truth.shape, int)
+    strokes[40, 10:30] = 2
+    clicks = np.pad(markers.points, ((0, 0), (2, 0))).astype(np.int32)
+    region = Region(name="all", corners=[(-1, -1), (-1, 200), (200, 200), (200, -1)])
+    corrections = Corrections().under(SCENE.truth == 9, ["artifact"], "YX")
+    return Notes(
+        clicks=clicks,
+        click_labels=markers.labels.tolist(),
+        strokes=to_runs(strokes),
+        amendments=Amendments(corrections=corrections, regions=[region]),
+        hand_count=clicks[:4],
+    )
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Of two images, of which one has notes. It has yet to learn from them."""
+    (tmp_path / "images").mkdir()
+    tifffile.imwrite(tmp_path / "images/a.tif", SCENE.pixels)
+    tifffile.imwrite(tmp_path / "images/b.tif", cells(1, count=9).pixels)
+    work, path = open_work(tmp_path / "images")
+    work.sheets["a"].read(work.setup.reading)
+    work.sheets["a"].notes, work.setup = notes(), Setup(class_names=["cell"], stale=True)
+    save_project(work.record(path), path)
+    return path
+
+
+def test_the_command_runs_a_project_and_corrects_only_its_own_pictures(project, tmp_path):
+    def counts(images, *flags):
+        assert not main(["run", str(project), str(images), "-o", str(tmp_path / "out"), *flags])
+        return pd.read_csv(tmp_path / "out/counts.csv")["count"].tolist()
+
+    assert counts(project.parent) == [11, 9]
+    assert counts(project.parent, "--keep", "area_px2>1e6") == [0, 0]
+    (tmp_path / "other").mkdir()
+    tifffile.imwrite(tmp_path / "other/a.tif", cells(2, count=16).pixels)
+    assert counts(tmp_path / "other") == [16]
+
+
+def test_training_never_replaces_a_project(project, capsys):
+    with pytest.raises(SystemExit):
+        main(["train", "flim", "images", "--markers", "clicks", "-o", str(project)])
+    assert "is no model" in capsys.readouterr().err
+    with pytest.raises(fm.InputError, match="holds no model"):
+        fm.load_model(project)
+
+
+@pytest.mark.parametrize("where", ["beside", "below", "left behind"])
+def test_a_project_finds_its_images(project, tmp_path, where):
+    (tmp_path / "new").mkdir()
+    moved = shutil.move(project, tmp_path / "new/p.flimproj")
+    if where != "left behind":
+        for image in list(project.parent.iterdir()):
+            target = tmp_path / "new" / ("data" if where == "below" else "") / image.name
+            target.parent.mkdir(exist_ok=True)
+            image.rename(target)
+    work = Work.load(moved)
+    assert (list(work.sheets), work.missing) == (["a", "b"], [])
+    assert work.sheets["a"].notes.model_dump() == notes().model_dump()
+
+
+def test_notes_never_go_to_another_picture_and_are_never_dropped(project):
+    tifffile.imwrite(project.parent / "a.tif", cells(5).pixels)
+    work, _ = open_work(project.parent)
+    assert work.sheets["a"].notes.empty
+    save_project(work.record(project), project)
+    tifffile.imwrite(project.parent / "a.tif", SCENE.pixels)
+    assert open_work(project.parent)[0].sheets["a"].notes.model_dump() == notes().model_dump()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGKILL")
+def test_a_forced_quit_during_a_save_leaves_the_earlier_file(project):
+    before = project.read_bytes()
+    script = (
+        "import os, sys, pathlib; from napari_flim_mbnet.io.projects import *;"
+        "path = pathlib.Path(sys.argv[1]); os.fsync = lambda _: os.kill(os.getpid(), 9);"
+        "save_project(load_project(path).model_copy(update={'current': 'b'}), path)"
+    )
+    assert subprocess.run([sys.executable, "-c", script, project], env=os.environ).returncode == -9
+    assert project.read_bytes() == before
+
+
+@given(data=st.data())
+def test_damaged_bytes_are_refused_or_harmless(tmp_path_factory, data):
+    path = tmp_path_factory.mktemp("fuzz") / "p.flimproj"
+    sheet = Sheet("a", Pixels(SCENE.pixels, "YX"), notes())
+    sheet.read(fm.ImageSettings())
+    save_project(Work(sheets={"a": sheet}).record(path), path)
+    whole, damaged = load_project(path), bytearray(path.read_bytes())
+    place = data.draw(st.integers(0, 3000))
+    damaged[place : place + data.draw(st.sampled_from([1, 10**6]))] = data.draw(
+        st.binary(max_size=2)
+    )
+    path.write_bytes(damaged)
+    with suppress(fm.InputError):
+        assert load_project(path).model_dump() == whole.model_dump()
+
+
+def test_a_faulty_writers_project_is_refused_or_works(project):
+    work, refused, worked = Work.load(project), 0, 0
+    work.add(Sheet("c", Pixels(SCENE.pixels, "YX"), notes())).read(work.setup.reading)
+    for sheets in ({"a": work.sheets["a"]}, {"c": work.sheets["c"]}):
+        record = Work(work.setup, sheets, work.source).record(project)
+        for name, packed in mutants(record, "project"):
+            if name.startswith("setup.learning"):  # the models' fuzzing covers those
+                continue
+            project.write_bytes(packed())
+            try:
+                opened = Work.load(project)
+                setup = opened.setup
+                for sheet in opened.marked():
+                    image = sheet.read(setup.reading)
+                    sheet.notes.markers(image, setup.class_names).by_plane(image)
+                    settle(find_all(None, image), image, sheet.notes.amendments, setup.counting)
+                worked += 1
+            except fm.InputError:
+                refused += 1
+            except Exception as error:
+                pytest.fail(f"{name}: {error!r}")
+    assert min(refused, worked) > 50
