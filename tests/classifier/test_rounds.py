@@ -10,7 +10,7 @@ from napari_flim_mbnet.classifier.descent import ORIGINALS, Descent
 from napari_flim_mbnet.classifier.lessons import prepare
 from napari_flim_mbnet.classifier.network import Network
 from napari_flim_mbnet.classifier.validation import predict
-from napari_flim_mbnet.io.models import checksum
+from napari_flim_mbnet.io.container import checksum
 from napari_flim_mbnet.progress import silent
 
 BRIEF = ClassifierSettings(steps=3, batch_size=8, hard_mining=0, mine=False)

@@ -15,8 +15,9 @@ import tifffile
 from scenes import cells, stained
 
 from napari_flim_mbnet.image import Image
+from napari_flim_mbnet.io.container import checksum
 from napari_flim_mbnet.io.images import ImageFile
-from napari_flim_mbnet.io.models import checksum, load_model
+from napari_flim_mbnet.io.models import load_model
 from napari_flim_mbnet.lazy import LazyArray
 from napari_flim_mbnet.settings.counting import CountSettings
 from napari_flim_mbnet.workflows.field import Recipe

@@ -10,7 +10,7 @@ from scenes import cells, stained
 import napari_flim_mbnet as fm
 from napari_flim_mbnet.flim import pictures
 from napari_flim_mbnet.flim.memory import Memory
-from napari_flim_mbnet.io.models import checksum
+from napari_flim_mbnet.io.container import checksum
 from napari_flim_mbnet.lazy import LazyArray
 from napari_flim_mbnet.metrics import tally_objects
 from napari_flim_mbnet.threads import alone, each

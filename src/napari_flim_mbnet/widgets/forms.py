@@ -1,11 +1,11 @@
 """Fields derived from the settings."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
 from magicgui.widgets import CheckBox, ComboBox, Container, LineEdit
+from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QVBoxLayout, QWidget
-from superqt import QCollapsible
 
 from napari_flim_mbnet.settings.base import Settings
 
@@ -13,50 +13,63 @@ S = TypeVar("S", bound=Settings)
 
 
 class SettingsForm(QWidget, Generic[S]):
-    """The `prominent` settings, and the rest folded away. The settings check what is typed."""
+    """A field for each setting, with its help as the tooltip. The settings check what is typed."""
 
-    def __init__(self, settings: type[S], prominent: Sequence[str] = ()) -> None:
+    edited = Signal()
+
+    def __init__(self, settings: type[S], hidden: Collection[str] = ()) -> None:
+        """The `hidden` settings have controls of their own, or none in a window."""
         super().__init__()
-        self._settings = settings
+        self._settings, self._shown = settings, settings()
         self.preset = ComboBox(
             choices=["default", *settings.presets],
             label="preset",
             tooltip="paper is the method as published.",
         )
-        self.fields = {name: self._field(name) for name in settings.model_fields}
-        self.preset.changed.connect(lambda name: self.show_values(settings.preset(name)))
-        self.show_values(settings())
-
-        rest = [field for name, field in self.fields.items() if name not in prominent]
-        self._containers = [
-            Container(widgets=[self.fields[name] for name in prominent]),
-            Container(widgets=[self.preset, *rest]),
-        ]
-        for container in self._containers:
-            container.margins = (0, 0, 0, 0)
-        self.folded = QCollapsible("Expert settings")
-        self.folded.layout().setContentsMargins(0, 0, 0, 0)
-        self.folded.addWidget(self._containers[1].native)
+        self.fields = {
+            name: self._field(name) for name in settings.model_fields if name not in hidden
+        }
+        self.preset.changed.connect(self._take_preset)
+        self._fill(self._shown)
+        presets = [self.preset] if settings.presets else []
+        self._container = Container(widgets=[*presets, *self.fields.values()])
+        self._container.margins = (0, 0, 0, 0)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self._containers[0].native)
-        layout.addWidget(self.folded)
+        layout.addWidget(self._container.native)
 
     def _field(self, name: str) -> Any:
         field = self._settings.model_fields[name]
         options: dict[str, Any] = {"name": name, "tooltip": field.description}
         if field.annotation is bool:
-            return CheckBox(**options)
-        if get_origin(field.annotation) is Literal:
-            return ComboBox(choices=get_args(field.annotation), **options)
-        return LineEdit(**options)
+            widget: Any = CheckBox(**options)
+        elif get_origin(field.annotation) is Literal:
+            widget = ComboBox(choices=get_args(field.annotation), **options)
+        else:
+            widget = LineEdit(**options)
+            widget.native.editingFinished.connect(self.edited)
+            return widget
+        widget.changed.connect(lambda _: self.edited.emit())
+        return widget
+
+    def _take_preset(self, name: str) -> None:
+        self._fill(self._settings.preset(name))
+        self.edited.emit()
 
     def show_values(self, settings: S) -> None:
-        for name, value in settings:
-            if isinstance(self.fields[name], LineEdit):
+        """What the user is typing stays, unless the settings have changed."""
+        if settings != self._shown:
+            self._shown = settings
+            self._fill(settings)
+
+    def _fill(self, settings: S) -> None:
+        for name, field in self.fields.items():
+            value = getattr(settings, name)
+            if isinstance(field, LineEdit):
                 parts = value if isinstance(value, tuple) else [] if value is None else [value]
                 value = ", ".join(map(str, parts))
-            self.fields[name].value = value
+            with field.changed.blocked():
+                field.value = value
 
     def read(self) -> S:
         """The settings that are shown. An empty field means the preset's value."""
@@ -64,4 +77,5 @@ class SettingsForm(QWidget, Generic[S]):
         for name, value in values.items():
             if get_origin(self._settings.model_fields[name].annotation) is tuple:
                 values[name] = [part.strip() for part in value.split(",")]
-        return self._settings.preset(self.preset.value, **values)
+        hidden = {name: value for name, value in self._shown if name not in self.fields}
+        return self._settings.preset(self.preset.value, **hidden, **values)

@@ -1,6 +1,7 @@
 """Thumbnails of the objects under review, and the keys that judge them."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QAbstractListModel, QModelIndex, QRectF, QSize, Qt, Signal
@@ -8,62 +9,51 @@ from qtpy.QtGui import QColor, QIcon, QImage, QKeyEvent, QPainter, QPen, QPixmap
 from qtpy.QtWidgets import QListView
 
 from napari_flim_mbnet.settings.classifier import ARTIFACT
-
-if TYPE_CHECKING:
-    from napari_flim_mbnet.workflows.review import Review
+from napari_flim_mbnet.workflows.review import Candidate
 
 KEYS = {"K": "accept", "N": "reject", "J": "next class", "U": "withdraw"}
 """Letters that napari binds in no layer."""
-_SIDE = 76
-_MARGIN = 1.5
+_SIDE = 64
 _ACCEPTED, _REJECTED = "#30c060", "#e5484d"
 
 
 class _Thumbnails(QAbstractListModel):
     """Draws a thumbnail only when it is shown, so that thousands of objects cost nothing."""
 
-    def __init__(self, review: "Review | None", parent: QListView) -> None:
+    def __init__(self, candidates: Sequence[Candidate], parent: QListView) -> None:
         super().__init__(parent)
-        self.review = review
-        self.order = review.order() if review else np.arange(0)
-        self.given = review.given() if review else np.empty(0, object)
+        self.candidates = candidates
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
-        return len(self.order)
+        return len(self.candidates)
 
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        if self.review is None:
-            return None
-        number = self.order[index.row()]
-        given, said = self.given[number], self.review.suggested[number]
-        if role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
-            if given:
-                return f"{'✗' if given == ARTIFACT else '✓'} {given}"
-            return f"{self.review.scores[number]:.0%} {said}"
+        own = self.candidates[index.row()]
+        if role == Qt.ItemDataRole.DisplayRole:
+            if verdict := own.verdict:
+                return f"{'✗' if verdict == ARTIFACT else '✓'} {verdict}"
+            if own.rejected:
+                return f"{ARTIFACT}?"
+            return f"{own.certainty:.0%} {own.kind}" if own.certainty <= 1 else own.kind
         if role == Qt.ItemDataRole.DecorationRole:
-            picture = _thumbnail(self.review.planes, self.review.boxes[number], given)
+            picture = _thumbnail(own)
             icon = QIcon(picture)
             icon.addPixmap(picture, QIcon.Mode.Selected)  # else Qt tints the stain
             return icon
         return None
 
 
-def _thumbnail(planes: np.ndarray, box: np.ndarray, verdict: str) -> QPixmap:
-    side = _MARGIN * max(box[2:] - box[:2])
-    corner = (box[:2] + box[2:] - side) / 2
-    rows, columns = (
-        (start + (np.arange(_SIDE) + 0.5) * side / _SIDE).astype(int).clip(0, size - 1)
-        for start, size in zip(corner, planes.shape[1:], strict=True)
-    )
-    crop = planes[:3, rows[:, None], columns].astype(float)
-    low = 0 if len(crop) == 3 and planes.dtype == np.uint8 else crop.min()
+def _thumbnail(candidate: Candidate) -> QPixmap:
+    crop, verdict = candidate.picture.astype(float), candidate.verdict
+    low = 0 if len(crop) == 3 and candidate.picture.dtype == np.uint8 else crop.min()
     crop = 255 * (crop - low) / (crop.max() - low or 1)
-    rgb = np.ascontiguousarray(np.resize(crop, (3, _SIDE, _SIDE)).transpose(1, 2, 0), np.uint8)
+    _, height, width = crop.shape
+    rgb = np.ascontiguousarray(np.resize(crop, (3, height, width)).transpose(1, 2, 0), np.uint8)
     picture = QPixmap.fromImage(
-        QImage(rgb.data, _SIDE, _SIDE, 3 * _SIDE, QImage.Format.Format_RGB888).copy()
-    )
+        QImage(rgb.data, width, height, 3 * width, QImage.Format.Format_RGB888).copy()
+    ).scaled(_SIDE, _SIDE, transformMode=Qt.TransformationMode.SmoothTransformation)
     with QPainter(picture) as painter:
-        top, left, bottom, right = (box - np.tile(corner, 2)) * _SIDE / side
+        top, left, bottom, right = candidate.box * _SIDE / np.tile((height, width), 2)
         painter.setPen(QColor(255, 255, 0, 170))
         painter.drawRect(QRectF(left, top, right - left, bottom - top))
         if verdict:
@@ -85,36 +75,30 @@ class Gallery(QListView):
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setUniformItemSizes(True)
         self.setIconSize(QSize(_SIDE, _SIDE))
-        self.setGridSize(QSize(_SIDE + 18, _SIDE + 26))
-        self.setMinimumHeight(2 * (_SIDE + 30))
+        self.setGridSize(QSize(_SIDE + 18, _SIDE + 22))
+        self.setMinimumHeight(_SIDE + 36)
         self.setStyleSheet(
             "QListView { font-size: 11px; } QListView::item:selected { background: #3b6fe0; }"
         )
         self.clicked.connect(self.moved)
-        self._thumbnails = _Thumbnails(None, self)
+        self._thumbnails = _Thumbnails([], self)
         self.setModel(self._thumbnails)
 
     @property
-    def review(self) -> "Review | None":
-        return self._thumbnails.review
+    def candidates(self) -> Sequence[Candidate]:
+        """Their order stays, so that no thumbnail moves under the user's hand."""
+        return self._thumbnails.candidates
 
     @property
-    def current(self) -> int | None:
-        """The index of the chosen object in the review."""
+    def current(self) -> Candidate | None:
         index = self.currentIndex()
-        return int(self._thumbnails.order[index.row()]) if index.isValid() else None
+        return self.candidates[index.row()] if index.isValid() else None
 
-    def show_review(self, review: "Review | None") -> None:
-        earlier, self._thumbnails = self._thumbnails, _Thumbnails(review, self)
+    def show_candidates(self, candidates: Sequence[Candidate]) -> None:
+        earlier, self._thumbnails = self._thumbnails, _Thumbnails(candidates, self)
         self.setModel(self._thumbnails)
         earlier.deleteLater()
         self.setCurrentIndex(self._thumbnails.index(0))
-
-    def show_verdicts(self) -> None:
-        """The order stays, so that no thumbnail moves under the user's hand."""
-        if self.review:
-            self._thumbnails.given = self.review.given()
-            self.viewport().update()
 
     def advance(self) -> None:
         following = self._thumbnails.index(self.currentIndex().row() + 1)
@@ -132,5 +116,5 @@ class Gallery(QListView):
                 self.pressed_key.emit(action)
             return
         super().keyPressEvent(event)
-        if self.current != before:
+        if self.current is not before:
             self.moved.emit()

@@ -1,233 +1,167 @@
-"""What every counting panel has: an image, a current model, a status line and background jobs."""
+"""The one panel: five steps from an image to a table. Each menu entry opens it at another."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from functools import partial
 
-import numpy as np
-from magicgui.widgets import ComboBox
-from napari import Viewer, layers
-from qtpy.QtCore import Qt, Signal
-from qtpy.QtWidgets import (
-    QFileDialog,
-    QGroupBox,
-    QHBoxLayout,
-    QLabel,
-    QProgressBar,
-    QPushButton,
-    QScrollArea,
-    QSizePolicy,
-    QVBoxLayout,
-    QWidget,
-)
+from napari import Viewer
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QFontMetrics
+from qtpy.QtWidgets import QProgressBar, QScrollArea, QSizePolicy, QStackedWidget, QWidget
 
-import napari_flim_mbnet as api
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.progress import Progress
-from napari_flim_mbnet.widgets.layers import is_result, result_layer, show_result, to_image
-from napari_flim_mbnet.widgets.worker import Worker
+from napari_flim_mbnet.widgets.controls import Part, row, text
+from napari_flim_mbnet.widgets.header import Header
+from napari_flim_mbnet.widgets.session import session_of
+from napari_flim_mbnet.widgets.steps.correct import CorrectStep
+from napari_flim_mbnet.widgets.steps.find import FindStep
+from napari_flim_mbnet.widgets.steps.measure import MeasureStep
+from napari_flim_mbnet.widgets.steps.run import RunStep
+from napari_flim_mbnet.widgets.steps.verify import VerifyStep
 
-if TYPE_CHECKING:
-    from napari_flim_mbnet.io.models import Model
-
-_MODEL_FILES = "Models (*.model);;All files (*)"
+_STATUS = "padding: 3px; border: 1px solid {}; border-radius: 3px; font-weight: {};"
 
 
-class Panel(QWidget):
-    """Actions take their paths as arguments, and buttons ask for those paths."""
+class Panel(Part):
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(session := session_of(napari_viewer))
+        self.header = Header(session)
+        self.status = text()
+        self.status.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.hint = text(style="font-style: italic;")
+        self.hint.setAlignment(Qt.AlignmentFlag.AlignTop)
+        # The buttons must not move under the pointer when the words change.
+        line = self.status.fontMetrics().lineSpacing()
+        self.status.setMinimumHeight(2 * line + 12)
+        self.hint.setMinimumHeight(2 * line + 4)
 
-    refreshed = Signal()
-    """The layers or the chosen image have changed."""
-
-    def __init__(self, viewer: Viewer) -> None:
-        super().__init__()
-        self.viewer = viewer
-        self.model: Model | None = None
-        self.worker = Worker(self)
-        self._choosers: list[ComboBox] = []
-        self.image = self.layer_chooser(
-            lambda layer: isinstance(layer, layers.Image) and not is_result(layer)
+        self.find, self.correct = FindStep(session), CorrectStep(session)
+        self.measure, self.verify, self.run = (
+            MeasureStep(session),
+            VerifyStep(session),
+            RunStep(session),
         )
-        self.image.changed.connect(self.layers_changed)
-        events = viewer.layers.events
-        for event in (events.inserted, events.removed, events.renamed):
-            event.connect(self.layers_changed)
+        self.steps = {
+            "Find": self.find,
+            "Correct": self.correct,
+            "Measure": self.measure,
+            "Verify": self.verify,
+            "Run": self.run,
+        }
+        self._pages, self.tabs = QStackedWidget(), {}
+        for number, (title, step) in enumerate(self.steps.items(), 1):
+            self.tabs[title] = self.toggle(
+                f"{number} {title}", partial(self.go_to, title), step.__doc__ or ""
+            )
+            self.tabs[title].setStyleSheet(
+                f"{self.tabs[title].styleSheet()} QPushButton {{ padding: 5px 2px; }}"
+            )
+            page = QScrollArea(widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame)
+            page.setWidget(step)
+            self._pages.addWidget(page)
 
-        self.status = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
         self._bar = QProgressBar(textVisible=False)
-        self.cancel_button = self.button("Cancel", self.cancel, "Stop the job that is running.")
-        self._progress = row(self._bar, self.cancel_button)
-        self._progress.hide()
-        self.worker.busy_changed.connect(self._progress.setVisible)
-        self.worker.progressed.connect(self._show_progress)
-        self.worker.failed.connect(self._show_error)
-
-        body = QWidget()
-        self._sections = QVBoxLayout(body)
-        self._sections.setContentsMargins(0, 0, 0, 0)
-        self._sections.addStretch()
-        scroll = QScrollArea(widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame)
-        scroll.setWidget(body)
-        layout = QVBoxLayout(self)
-        # The buttons must not move under the pointer when a job starts or ends.
-        self.status.setMinimumHeight(2 * self.status.fontMetrics().lineSpacing() + 12)
-        for widget in (self.status, scroll, self._progress):
-            layout.addWidget(widget, stretch=widget is scroll)
-        self.setMinimumWidth(350)
-
-    def section(self, title: str, *widgets: QWidget) -> None:
-        box = QGroupBox(title)
-        layout = QVBoxLayout(box)
-        for widget in widgets:
-            layout.addWidget(widget)
-        self._sections.insertWidget(self._sections.count() - 1, box)
-
-    def guarded(self, action: Callable[[], Any]) -> Callable[..., None]:
-        """A slot that shows the action's errors in the panel."""
-
-        def slot(*_: Any) -> None:
-            try:
-                action()
-            except Exception as error:
-                self.worker.report(error)
-
-        return slot
-
-    def button(self, text: str, action: Callable[[], Any], tooltip: str) -> QPushButton:
-        button = QPushButton(text, toolTip=tooltip)
-        button.clicked.connect(self.guarded(action))
-        return button
-
-    def layer_chooser(self, wanted: Callable[[layers.Layer], bool], nullable: bool = False) -> Any:
-        """A combo box that follows the viewer's layers."""
-
-        def choices(_: Any) -> list[tuple[str, layers.Layer]]:
-            return [(layer.name, layer) for layer in self.viewer.layers if wanted(layer)]
-
-        chooser = ComboBox(choices=choices, nullable=nullable)
-        chooser.native.setMinimumWidth(100)
-        chooser.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self._choosers.append(chooser)
-        return chooser
-
-    def layers_changed(self, *_: Any) -> None:
-        for chooser in self._choosers:
-            with chooser.changed.blocked():
-                chooser.reset_choices()
-        self.refreshed.emit()
-
-    def model_buttons(self) -> list[QWidget]:
-        """The rows that apply, save and load the model, and export the segmentation."""
-        self.apply_button = self.button(
-            "Apply to the image", self.apply, "Count the chosen image with the current model."
+        self._doing = text(style="font-size: 11px;")
+        self._doing.setWordWrap(False)
+        self._doing.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.cancel_button = self.button("Cancel", session.cancel, "Stop the job that is running.")
+        self.cancel_button.setFixedWidth(70)
+        self._bar.setFixedWidth(80)
+        footer: QWidget = row(self._doing, self._bar, self.cancel_button)
+        footer.setFixedHeight(self.cancel_button.sizeHint().height() + 4)
+        self.add(
+            self.header,
+            self.status,
+            row(*self.tabs.values()),
+            self.hint,
+            self._pages,
+            footer,
+            stretch=False,
         )
-        self.export_button = self.button(
-            "Export labels…", self._ask_export, "Save the segmentation as a label TIFF."
-        )
-        self.save_button = self.button("Save model…", self._ask_save, "Save the model as one file.")
-        self.load_button = self.button("Load model…", self._ask_load, "Open a saved model.")
-        return [row(self.apply_button, self.export_button), row(self.save_button, self.load_button)]
+        self._column.setContentsMargins(4, 2, 4, 2)
+        self._column.setStretchFactor(self._pages, 1)
+        self.setMinimumWidth(360)
+        # Or napari would fill the dock's spare height with a gap.
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
-    def say(self, text: str, style: str = "") -> None:
-        self.status.setText(text)
-        self.status.setStyleSheet(f"padding: 4px; {style}")
+        session.said.connect(self._show_message)
+        for worker in session.workers:
+            worker.busy_changed.connect(self._show_busy)
+        session.live.progressed.connect(self._show_live_progress)
+        session.long.progressed.connect(self._show_progress)
+        self._show_message()
 
-    def _show_error(self, text: str) -> None:
-        self.say(text, "border: 1px solid #e5484d;")
+    @property
+    def step(self) -> str:
+        return list(self.steps)[self._pages.currentIndex()]
+
+    def go_to(self, title: str) -> None:
+        if title != self.step:
+            self._pages.setCurrentIndex(list(self.steps).index(title))
+            if self.session.stage.layer("chosen") is not None:
+                self.session.stage.remove("chosen")
+                self.session.viewer.fit_to_view()
+            self.session.take_up("")
+        self.refresh()
+
+    def refresh(self) -> None:
+        work = self.session.work
+        for title, button in self.tabs.items():
+            button.setChecked(title == self.step)
+        if work.missing:
+            self.hint.setText(
+                f"{len(work.missing)} image(s) are missing. Choose Open > Find moved images."
+            )
+        elif not work.sheets:
+            self.hint.setText(
+                "Press Open and choose a folder of images, or drop an image on napari."
+            )
+        else:
+            self.hint.setText(self.steps[self.step].hint())
+
+    def _show_message(self) -> None:
+        session = self.session
+        self.status.setText(session.message)
+        looks = ("#e5484d", "normal") if session.alarm else ("transparent", "bold")
+        self.status.setStyleSheet(_STATUS.format(*looks))
+        self._show_busy()
+
+    def _show_busy(self) -> None:
+        session = self.session
+        busy = any(worker.busy for worker in session.workers)
+        self._bar.setVisible(busy)
+        self.cancel_button.setVisible(busy)
+        if not busy:
+            kept = session.keeper.path if session.keeper.begun else None
+            self._show_doing(f"Saved automatically in {kept}" if kept else "")
+
+    def _show_live_progress(self, done: int, total: int, message: str) -> None:
+        if not self.session.long.busy:
+            self._show_progress(done, total, message)
 
     def _show_progress(self, done: int, total: int, message: str) -> None:
-        if self.worker.busy:
+        if self.cancel_button.isVisibleTo(self):
             self._bar.setRange(0, total)
             self._bar.setValue(done)
-            self.say(f"{message}…")
+            self._show_doing(message)
 
-    def cancel(self) -> None:
-        self.worker.cancel()
-        self.say("Cancelled.")
-
-    def chosen_image(self) -> layers.Image:
-        if self.image.value is None:
-            raise InputError("There is no image. Open one, or try File > Open Sample.")
-        return self.image.value
-
-    def current_model(self) -> "Model":
-        if self.model is None:
-            raise InputError("There is no model yet. Learn one, or load one.")
-        return self.model
-
-    def object_diameter(self) -> float | None:
-        """The diameter to count with, in a panel that has a field for it."""
-        return None
-
-    def count(self, make_model: Callable[[Progress], "Model"], note: str = "") -> None:
-        """In the background, make a model and count the chosen image with it."""
-        layer = self.chosen_image()
-        image, diameter = to_image(layer), self.object_diameter()
-
-        def job(progress: Progress) -> tuple:
-            model = make_model(progress)
-            progress(0, 0, "Counting")
-            result = api.segment(model, image, diameter)
-            return model, result, api.measure(result, image)
-
-        def done(outcome: tuple) -> None:
-            self.model, result, table = outcome
-            if layer not in self.viewer.layers:
-                raise InputError(f"{image.name} was closed. Choose an image, and apply the model.")
-            show_result(self.viewer, layer, result, table)
-            self.refreshed.emit()
-            counts = ", ".join(f"{name} {count}" for name, count in result.counts.items())
-            detail = f" ({counts})" if len(result.counts) > 1 else ""
-            self.say(f"Count: {result.count}{detail} in {layer.name}{note}", "font-weight: bold;")
-
-        self.worker.start(job, done)
-
-    def apply(self) -> None:
-        model = self.current_model()
-        self.count(lambda _: model)
-
-    def save(self, path: str) -> None:
-        api.save_model(self.current_model(), path)
-        self.say(f"Saved {path}")
-
-    def load(self, path: str) -> None:
-        def done(model: "Model") -> None:
-            self.model = model
-            self.say(f"Loaded {path}. Now apply it to an image.")
-
-        self.worker.start(lambda _: api.load_model(path), done)
-
-    def _segmentation(self) -> layers.Labels:
-        layer = result_layer(self.viewer, self.chosen_image(), "segmentation")
-        if layer is None:
-            raise InputError(f"{self.image.value.name} has no segmentation yet. Count it first.")
-        return layer
-
-    def export(self, path: str) -> None:
-        """Write the segmentation layer as it is now, edits included."""
-        image = to_image(self.chosen_image())
-        labels = np.reshape(self._segmentation().data, image.shape)
-        api.write_labels(labels, path, image.pixel_size)
-        self.say(f"Saved {path}")
-
-    def _ask_save(self) -> None:
-        name = f"{self.current_model().kind}.model"
-        if path := QFileDialog.getSaveFileName(self, "Save the model", name, _MODEL_FILES)[0]:
-            self.save(path)
-
-    def _ask_load(self) -> None:
-        if path := QFileDialog.getOpenFileName(self, "Load a model", "", _MODEL_FILES)[0]:
-            self.load(path)
-
-    def _ask_export(self) -> None:
-        name = f"{self._segmentation().name}.tif"
-        if path := QFileDialog.getSaveFileName(self, "Export labels", name, "TIFF (*.tif)")[0]:
-            self.export(path)
+    def _show_doing(self, words: str) -> None:
+        width = self.width() - 16 - 160 * self.cancel_button.isVisibleTo(self)
+        metrics = QFontMetrics(self._doing.font())
+        self._doing.setText(metrics.elidedText(words, Qt.TextElideMode.ElideMiddle, width))
 
 
-def row(*widgets: QWidget) -> QWidget:
-    holder = QWidget()
-    layout = QHBoxLayout(holder)
-    layout.setContentsMargins(0, 0, 0, 0)
-    for widget in widgets:
-        layout.addWidget(widget, stretch=not isinstance(widget, QLabel))
-    return holder
+class MbnetPanel(Panel):
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(napari_viewer)
+        self.find.show_way(self.find.mbnet)
+
+
+class ReviewPanel(Panel):
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(napari_viewer)
+        self.go_to("Correct")
+        self.correct.show_way(self.correct.review)
+
+
+class MeasurePanel(Panel):
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(napari_viewer)
+        self.go_to("Measure")

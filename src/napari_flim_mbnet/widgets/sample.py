@@ -2,14 +2,16 @@
 
 from napari.types import LayerDataTuple
 
-from napari_flim_mbnet.widgets.marker_layers import points_style
+from napari_flim_mbnet.markers import BACKGROUND
 
 
 def open_sample() -> list[LayerDataTuple]:
+    from napari_flim_mbnet.widgets.note_layers import marker_size, points_style
     from napari_flim_mbnet.workflows.sample import sample
 
     image, markers = sample()
-    style = points_style(markers.labels.tolist(), image.shape)
+    labels = markers.labels.tolist()
+    style = points_style(labels, sorted(set(labels) - {BACKGROUND}), marker_size(image.shape))
     return [
         LayerDataTuple((image.data, {"name": "ihc"}, "image")),
         LayerDataTuple((markers.points, {"name": "ihc markers", **style}, "points")),

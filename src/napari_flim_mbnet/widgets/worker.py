@@ -1,77 +1,92 @@
 """Run one job at a time off the main thread."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QCoreApplication, QObject, Signal
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.progress import Progress
 
-# One thread serves all panels: each job uses every core already.
-_THREAD = ThreadPoolExecutor(1, "flim-mbnet")
+Step = Callable[[], Any]
+"""What a job wants done on the main thread."""
+
+
+def sentence(error: Exception) -> str:
+    """What went wrong, for the panel."""
+    if isinstance(error, InputError):
+        return str(error)
+    logging.getLogger(__name__).error("An action failed", exc_info=error)
+    return f"That failed unexpectedly ({error!r}). Please report it."
 
 
 class Worker(QObject):
-    """A new job replaces the one before, whose result is dropped."""
+    """A new job replaces the one before, which stops at its next report and delivers no more."""
 
     progressed = Signal(int, int, str)
-    failed = Signal(str)
-    busy_changed = Signal(bool)
-    _ended = Signal(object, object, object)
+    failed = Signal(object)
+    busy_changed = Signal()
+    _delivered = Signal(object, object)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._ticket: object | None = None
-        self._ended.connect(self._finish)
+        self._thread = ThreadPoolExecutor(1, "flim-mbnet")
+        self._delivered.connect(self._take)
+        QCoreApplication.instance().aboutToQuit.connect(self.cancel)
 
     @property
     def busy(self) -> bool:
         return self._ticket is not None
 
-    def start(self, job: Callable[[Progress], Any], done: Callable[[Any], None]) -> None:
+    def start(self, job: Callable[[Progress], Any], done: Callable[[Any], Any]) -> None:
         """Call `job` in the background, then `done` with its result on the main thread."""
-        ticket = self._ticket = object()
-        self.busy_changed.emit(True)
 
-        def progress(step: int, total: int, message: str) -> None:
+        def finish(result: Any) -> None:
+            self.cancel()  # first, since `done` may start the next job
+            done(result)
+
+        def steps(progress: Progress) -> Iterator[Step]:
+            yield partial(finish, job(progress))
+
+        self.stream(steps)
+
+    def stream(self, job: Callable[[Progress], Iterator[Step]]) -> None:
+        """Run a generator in the background, and each step that it yields on the main thread."""
+        ticket = self._ticket = object()
+        self.busy_changed.emit()
+
+        def progress(done: int, total: int, message: str) -> None:
             if self._ticket is not ticket:
                 raise CancelledError
-            self.progressed.emit(step, total, message)
+            self.progressed.emit(done, total, message)
 
         def work() -> None:
-            outcome: tuple[Callable[[Any], None], Any]
             try:
-                progress(0, 0, "Working")
-                outcome = done, job(progress)
+                progress(0, 0, "")
+                for step in job(progress):
+                    self._delivered.emit(ticket, step)
             except CancelledError:
-                return
+                pass
             except Exception as error:
-                outcome = self.report, error
-            with suppress(RuntimeError):  # the panel was closed meanwhile
-                self._ended.emit(ticket, *outcome)
+                self._delivered.emit(ticket, partial(self.failed.emit, error))
+            with suppress(RuntimeError):  # the window was closed meanwhile
+                self._delivered.emit(ticket, self.cancel)
 
-        _THREAD.submit(work)
+        self._thread.submit(work)
 
     def cancel(self) -> None:
         self._ticket = None
-        self.busy_changed.emit(False)
+        self.busy_changed.emit()
 
-    def report(self, error: Exception) -> None:
-        """Say what went wrong in a sentence."""
-        if isinstance(error, InputError):
-            self.failed.emit(str(error))
-        else:
-            logging.getLogger(__name__).error("A job failed", exc_info=error)
-            self.failed.emit(f"That failed unexpectedly ({error!r}). Please report it.")
-
-    def _finish(self, ticket: object, done: Callable[[Any], None], result: Any) -> None:
+    def _take(self, ticket: object, step: Step) -> None:
         if ticket is self._ticket:
-            self.cancel()
             try:
-                done(result)
+                step()
             except Exception as error:
-                self.report(error)
+                self.cancel()
+                self.failed.emit(error)

@@ -1,0 +1,234 @@
+"""The project that is open in a viewer. All panels of that viewer show and change this one."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+from napari import Viewer, layers
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.io.models import Model
+from napari_flim_mbnet.io.projects import PROJECT_SUFFIX, Setup
+from napari_flim_mbnet.markers import BACKGROUND
+from napari_flim_mbnet.objects.notes import Notes
+from napari_flim_mbnet.widgets.browser import Browser
+from napari_flim_mbnet.widgets.canvas import Canvas
+from napari_flim_mbnet.widgets.keeper import Keeper
+from napari_flim_mbnet.widgets.recount import Recount
+from napari_flim_mbnet.widgets.stage import Stage
+from napari_flim_mbnet.widgets.tools import (
+    BACKGROUND_KEY,
+    MARKING,
+    OBJECT_KEY,
+    UNDO_KEYS,
+)
+from napari_flim_mbnet.widgets.worker import Worker, sentence
+from napari_flim_mbnet.workflows.counter import warm_up
+from napari_flim_mbnet.workflows.live import Outcome
+from napari_flim_mbnet.workflows.sheets import Sheet
+from napari_flim_mbnet.workflows.work import Work
+
+_SESSIONS: "WeakValueDictionary[int, Session]" = WeakValueDictionary()
+_MOST_UNDOS = 200
+
+
+def session_of(viewer: Viewer) -> "Session":
+    viewer = getattr(viewer, "__wrapped__", viewer)  # napari hands each plugin a new proxy
+    if (session := _SESSIONS.get(id(viewer))) is None:
+        session = _SESSIONS[id(viewer)] = Session(viewer)
+    return session
+
+
+class Session(QObject):
+    changed = Signal()
+    said = Signal()
+    picked = Signal(int)
+    """The user clicked the object with this label."""
+
+    def __init__(self, viewer: Viewer) -> None:
+        super().__init__()
+        self.viewer = viewer
+        self.work, self.keeper = Work(), self._new_keeper(None)
+        self.canvas: Canvas | None = None
+        self.stage = Stage(viewer, self._bind_keys)
+        self.tool, self.follows_clicks = "", True
+        self.marks_background, self._class_name = False, ""
+        self.message, self.alarm = "", False
+        self.live = Worker(self)
+        """Follows the clicks."""
+        self.long = Worker(self)
+        """Trains and runs batches, which no click may replace."""
+        self.aside = Worker(self)
+        """Works out the layers that explain a model."""
+        self.files = Worker(self)
+        """Opens projects and models, and exports."""
+        self.workers = self.live, self.long, self.aside, self.files
+        self._undos: list[tuple[Sheet, Notes]] = []
+        for worker in self.workers:
+            worker.failed.connect(self._fail)
+        self.browser, self.recount = Browser(self), Recount(self)
+        viewer.mouse_drag_callbacks.append(self._pressed)  # by which the viewer keeps us alive
+        ThreadPoolExecutor(1, "flim-mbnet-warm").submit(warm_up)
+        self.attempt(self.browser.notice_layers)
+
+    def timer(self, milliseconds: int, action: Callable[[], None]) -> QTimer:
+        timer = QTimer(self, singleShot=True, interval=milliseconds)
+        timer.timeout.connect(partial(self.attempt, action))
+        return timer
+
+    def _new_keeper(self, path: Path | None) -> Keeper:
+        keeper = Keeper(self, path)
+        keeper.saved.connect(self._saved)
+        return keeper
+
+    @property
+    def setup(self) -> Setup:
+        return self.work.setup
+
+    @property
+    def sheet(self) -> Sheet | None:
+        return self.work.sheets.get(self.work.current)
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.canvas.results.outcome if self.canvas else None
+
+    def shown(self) -> Canvas:
+        if self.canvas is None:
+            if self.sheet:
+                self.sheet.open(self.setup.reading)  # which says what is wrong with it
+            raise InputError("No image is shown. Open one, or try File > Open Sample.")
+        return self.canvas
+
+    def say(self, message: str, alarm: bool = False) -> None:
+        self.message, self.alarm = message, alarm
+        self.said.emit()
+
+    def _fail(self, error: Exception) -> None:
+        self.recount.give_up()
+        self.say(sentence(error), alarm=True)
+        self.browser.tidy()
+        self.changed.emit()
+
+    def attempt(self, action: Callable[[], Any]) -> None:
+        """Whatever goes wrong becomes a sentence in the panel."""
+        try:
+            self.browser.catch_up()
+            action()
+        except Exception as error:
+            self._fail(error)
+
+    def begin(self, work: Work, path: Path | None) -> None:
+        """Go over to another project, which the file at `path` keeps."""
+        self.work, self.keeper, self._undos = work, self._new_keeper(path), []
+        self.recount.give_up()
+
+    def save_as(self, path: str | Path) -> None:
+        path = Path(path)
+        if path.suffix != PROJECT_SUFFIX:
+            path = path.with_name(path.name + PROJECT_SUFFIX)
+            if path.exists():
+                raise InputError(f"{path} exists. Choose it by its full name to replace it.")
+        self.keeper = self._new_keeper(path)
+        self.keeper.save(self.work)
+
+    def _saved(self, note: str) -> None:
+        if note:
+            self.say(note, alarm=True)
+        self.said.emit()
+
+    def save(self) -> None:
+        """Nothing is written beside the images until there is something to keep."""
+        if self.keeper.begun or any(not s.notes.empty for s in self.work.sheets.values()):
+            self.keeper.save(self.work)
+        self.changed.emit()
+
+    def configure(self, **changes: Any) -> None:
+        """Change the setup, and count anew."""
+        changes["stale"] = changes.get("stale", self.setup.stale) or bool(
+            changes.keys() & {"reading", "learning"} and self.work.marked()
+        )
+        self.work.setup = self.setup.model_copy(update=changes)
+        self.save()
+        if "reading" in changes and self.sheet:
+            self.browser.choose(self.sheet.name)
+        else:
+            self.recount.count()
+
+    def use(self, model: Model, **changes: Any) -> None:
+        self.configure(models=self.setup.having(model), **changes)
+
+    def amend(self, sheet: Sheet, **changes: Any) -> None:
+        """Change fields of an image's notes or amendments, in a way that can be undone."""
+        own: dict[str, Any] = {
+            name: changes.pop(name) for name in ("corrections", "regions") if name in changes
+        }
+        changes["amendments"] = sheet.notes.amendments.model_copy(update=own)
+        self._undos = [*self._undos[-_MOST_UNDOS:], (sheet, sheet.notes)]
+        self._note(sheet, sheet.notes.model_copy(update=changes))
+
+    def _note(self, sheet: Sheet, notes: Notes) -> None:
+        before, sheet.notes = sheet.notes, notes
+        if notes.clicks is not before.clicks or notes.strokes is not before.strokes:
+            self.work.setup = self.setup.model_copy(update={"stale": True, "finder": "flim"})
+        self.save()
+        if sheet is self.sheet and notes.hand_count is before.hand_count:
+            self.recount.count()
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._undos)
+
+    def undo(self) -> None:
+        """Take back the last marker, correction, verdict or region, in whichever image."""
+        if not self._undos:
+            raise InputError("There is nothing to undo.")
+        sheet, notes = self._undos.pop()
+        self._note(sheet, notes)
+        if self.canvas and sheet is self.canvas.sheet:
+            self.canvas.show_notes()
+        elif sheet.name in self.work.sheets:
+            self.browser.choose(sheet.name)
+
+    @property
+    def class_name(self) -> str:
+        """What object markers are given."""
+        names = self.setup.class_names
+        return self._class_name if self._class_name in names else names[0]
+
+    def take_up(self, tool: str) -> None:
+        """Choose what the mouse does."""
+        if self.tool == "hand count":
+            self.stage.set_visible(True, "segmentation", "count")
+        self.tool = tool
+        if self.canvas:
+            self.canvas.show_notes()
+        self.changed.emit()
+
+    def mark(self, label: str, tool: str = "") -> None:
+        """Go on marking, with a class or the background."""
+        self.marks_background = label == BACKGROUND
+        self._class_name = self._class_name if self.marks_background else label
+        if tool or self.tool in MARKING:
+            self.take_up(tool or self.tool)
+
+    def _bind_keys(self, layer: layers.Layer) -> None:
+        actions = dict.fromkeys(UNDO_KEYS, self.undo) | {
+            OBJECT_KEY: lambda: self.mark(self.class_name),
+            BACKGROUND_KEY: lambda: self.mark(BACKGROUND),
+        }
+        for key, action in actions.items():
+            layer.bind_key(key, lambda _, action=action: self.attempt(action), overwrite=True)
+
+    def cancel(self) -> None:
+        (self.long if self.long.busy else self.live).cancel()
+        self.recount.give_up()
+        self.say("Cancelled.")
+
+    def _pressed(self, _: Viewer, event: Any) -> Iterator[None]:
+        if self.canvas:
+            yield from self.canvas.pressed(event)
