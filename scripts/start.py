@@ -19,10 +19,11 @@ WINDOW_PACKAGES = """
     libdbus-1-3 libxkbcommon-x11-0 libxcb-icccm4 libxcb-image0 libxcb-keysyms1 libxcb-randr0
     libxcb-render-util0 libxcb-xinerama0 libxcb-shape0 libxcb-cursor0
 """
+BROWSER_PACKAGES = ["chromium", "chromium-driver"]
 JOBS = {  # the extra that each needs, and its command
     "demo": ("", ["flim-mbnet", "demo"]),
     "napari": ("[all]", ["napari", "--with", "napari-flim-mbnet", "Count from markers"]),
-    "test": ("[test]", ["pytest"]),
+    "test": ("[test]", ["pytest", "--numprocesses", "2", "--dist", "loadfile"]),
 }
 
 
@@ -30,12 +31,11 @@ def succeeds(command: list) -> bool:
     return subprocess.run(command, capture_output=True).returncode == 0
 
 
-def install_window_packages() -> None:
-    """On Debian and Ubuntu, install what a Qt window and a virtual screen need."""
-    packages = WINDOW_PACKAGES.split()
+def install_system_packages(packages: list[str]) -> None:
+    """Only on Debian and Ubuntu."""
     if not shutil.which("apt-get") or succeeds(["dpkg", "--status", *packages]):
         return
-    print("Installing the system packages that a window needs:", *packages, flush=True)
+    print("Installing the system packages:", *packages, flush=True)
     apt = ["apt-get", "-qq"] if os.geteuid() == 0 else ["sudo", "apt-get", "-qq"]
     subprocess.run([*apt, "update"], check=True)
     subprocess.run([*apt, "install", "--yes", *packages], check=True)
@@ -58,7 +58,14 @@ def main() -> int:
     options = parser.parse_args()
     extra, (program, *arguments) = JOBS[options.job]
     if extra:
-        install_window_packages()
+        install_system_packages(WINDOW_PACKAGES.split())
+    # Ubuntu has Chromium only as a snap. Without a browser, the report's test is skipped.
+    if (
+        options.job == "test"
+        and shutil.which("apt-cache")
+        and succeeds(["apt-cache", "show", BROWSER_PACKAGES[-1]])
+    ):
+        install_system_packages(BROWSER_PACKAGES)
     install(extra)
     folder = ROOT if options.job == "test" else None
     return subprocess.run([PROGRAMS / program, *arguments, *options.more], cwd=folder).returncode
