@@ -28,7 +28,7 @@ def alone() -> Iterator[None]:
 
 
 def each(work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
-    """`map`, in this thread and in as many others as are free. `work` may call this too."""
+    """`map`, in this thread and in as many others as are free."""
     results: list[Any] = [None] * len(items)
     turns = iter(range(len(items)))
     count = min(_budget.get(), len(items))
@@ -36,8 +36,9 @@ def each(work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
         return list(map(work, items))
 
     def take_turns() -> None:
-        for index in turns:
-            results[index] = work(items[index])
+        with alone():
+            for index in turns:
+                results[index] = work(items[index])
 
     helpers = [_HELPERS.submit(take_turns) for _ in range(count - 1)]
     try:
@@ -58,4 +59,4 @@ def in_parts(work: Callable[[slice], None], count: int, least: int) -> None:
 
 def by_rows(work: Callable[[int, int], None], height: int, width: int) -> None:
     """Call `work` with the first and the end row of bands that are each worth a thread."""
-    in_parts(lambda part: work(part.start, part.stop), height, 2**15 // max(width, 1))
+    in_parts(lambda part: work(part.start, part.stop), height, 2**17 // max(width, 1))
