@@ -49,6 +49,17 @@ def test_equals_the_plain_statement(data, channels, height, width, contrast):
     np.testing.assert_array_equal(dynamic_trees(image, seeds), expected)
 
 
+def test_separate_free_areas_are_grown_as_if_alone():
+    rng = np.random.default_rng(0)
+    image = rng.uniform(0, 30, (2, 14, 14)).astype(np.float32)
+    seeds = np.pad(
+        rng.integers(1, 4, (12, 12)) * (rng.random((12, 12)) < 0.5), 1, constant_values=1
+    )
+    expected = np.tile(plain_dynamic_trees(image.astype(float), seeds), (20, 20))
+    found = dynamic_trees(np.tile(image, (20, 20)), np.tile(seeds, (20, 20)))
+    np.testing.assert_array_equal(found, expected)
+
+
 def test_agrees_with_pyift():
     reference = pytest.importorskip("pyift.shortestpath", reason="pyift comes with the extra dev")
     scene = stained(cells(radius=16, side=2, count=3), [(0.3, 0.6, 0.2), (0.1, 0.2, 0.1)])

@@ -3,8 +3,11 @@
 import numba
 import numpy as np
 
+from napari_flim_mbnet.threads import each
+
 # A node's record, which lies in one piece since the queue jumps all over the image.
 _NEIGHBOURS, _COST, _ROOT, _VALUES = 0, 4, 5, 6
+_GROUP = 8192  # nodes that stay in the cache
 
 
 def dynamic_trees(features: np.ndarray, seeds: np.ndarray, scale: float = 1) -> np.ndarray:
@@ -32,44 +35,80 @@ def dynamic_trees(features: np.ndarray, seeds: np.ndarray, scale: float = 1) -> 
     nodes.view(np.float32)[:, _VALUES:] = values.T
     buckets = int(np.ceil(np.sqrt(len(features)) * float(np.ptp(values)))) + 2
     places = pixels + 2 * (pixels // width) + width + 3
-    _grow(nodes, nodes.view(np.float32), places, free.ravel(), width + 2, buckets)
+    groups = np.empty(len(pixels), np.uint16)
+    _link(nodes, places, free.ravel(), width + 2, buckets, groups)
+    # Parts of the free area that share no seed know nothing of each other.
+    members = np.split(groups.argsort(kind="stable"), np.bincount(groups).cumsum()[:-1])
+    each(lambda own: _grow(nodes, nodes.view(np.float32), own, buckets), members)
     labels.ravel()[pixels] = labels.ravel()[pixels[nodes[:, _ROOT]]]
     return labels
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def _grow(
+@numba.njit(cache=True, nogil=True)
+def _link(
     nodes: np.ndarray,
-    floats: np.ndarray,
     places: np.ndarray,
     free: np.ndarray,
     width: int,
     buckets: int,
+    groups: np.ndarray,
 ) -> None:
-    """Find the root of each node, which has a place in the flat image. `floats` is `nodes` too.
+    """Link the nodes, which have places in the flat image, and group whole connected parts."""
+    count, at = len(nodes), np.uintp
+    node_at, parent = np.empty(len(free), np.int32), np.empty(count, np.int32)
+    sizes = np.empty(count, np.int32)
+
+    def first_of(node: int) -> int:
+        while parent[at(node)] != node:
+            parent[at(node)] = parent[at(parent[at(node)])]
+            node = parent[at(node)]
+        return node
+
+    for node in range(count):
+        node_at[at(places[node])], parent[node], sizes[node] = node, node, 0
+    for node in range(count):
+        place = places[node]
+        nodes[node, _COST] = buckets * free[at(place)]
+        for k, step in enumerate((-width, -1, 1, width)):  # itself stands for one that is not free
+            nodes[node, _NEIGHBOURS + k] = node_at[at(place + step * free[at(place + step)])]
+        for k in range(4):
+            other = nodes[node, _NEIGHBOURS + k]
+            # Two free pixels are joined from the later one.
+            if other != node and (k < 2 or not free[at(place)]):
+                one, two = first_of(node), first_of(other)
+                parent[at(max(one, two))] = min(one, two)
+    for node in range(count):
+        parent[node] = parent[at(parent[node])]
+        sizes[at(parent[node])] += 1
+    group = filled = 0
+    for node in range(count):
+        if parent[node] == node:
+            if filled >= _GROUP:
+                group, filled = group + 1, 0
+            groups[node], filled = group, filled + sizes[node]
+        groups[node] = groups[at(parent[node])]
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _grow(nodes: np.ndarray, floats: np.ndarray, members: np.ndarray, buckets: int) -> None:
+    """Find the roots of some of the nodes. `floats` is `nodes` too.
 
     Costs are whole numbers, so the queue is one first-in, first-out list per cost.
     """
-    count, channels, at = len(nodes), nodes.shape[1] - _VALUES, np.uintp
-    node_at = np.empty(len(free), np.int32)
+    count, channels, at = len(members), nodes.shape[1] - _VALUES, np.uintp
     trees = np.empty((count, channels + 1))  # the sums of the members' values, and their number
     # A node is queued anew when its cost falls, once per neighbour at most. Old entries lapse.
     entries = np.empty((4 * count + buckets, 2), np.int32)  # the node, and the next entry
     last, mean = np.empty(buckets, np.int32), np.empty(channels)
     for level in range(buckets):  # each list begins with an entry that holds no node
         last[level], entries[level, 1] = level, -1
-    for node in range(count):
-        node_at[at(places[node])] = node
     used = buckets
-    for node in range(count):
-        place = places[node]
-        nodes[node, _COST], nodes[node, _ROOT] = buckets * free[at(place)], node
-        for k, step in enumerate((-width, -1, 1, width)):  # itself stands for one that is not free
-            nodes[node, _NEIGHBOURS + k] = node_at[at(place + step * free[at(place + step)])]
-        if not free[at(place)]:
+    for index in range(count):
+        nodes[members[index], _ROOT] = index
+        if not nodes[members[index], _COST]:
             for c in range(channels + 1):
-                trees[node, c] = 0
-            entries[used, 0], entries[used, 1], entries[last[0], 1] = node, -1, used
+                trees[index, c] = 0
+            entries[used, 0], entries[used, 1], entries[last[0], 1] = members[index], -1, used
             last[0], used = used, used + 1
 
     for level in range(buckets):
@@ -97,3 +136,5 @@ def _grow(
                     entries[used, 0], entries[used, 1] = other, -1
                     entries[at(last[offer]), 1] = used
                     last[offer], used = used, used + 1
+    for node in members:
+        nodes[node, _ROOT] = members[nodes[node, _ROOT]]
