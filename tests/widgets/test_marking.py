@@ -153,13 +153,10 @@ def test_the_window_answers_while_a_run_is_held_and_drops_stale_ones(counted, ga
     assert counted.wait() == "Cancelled."
     counted.panel.header.undo_button.click()
     shown = []
-    counted.layer("segmentation").events.data.connect(
-        lambda event: shown.append(event.value[victim])
-    )
+    counted.session.said.connect(lambda: shown.append(counted.session.message))
     gate.set()
     assert counted.wait() == "Count: 12 in a"
-    assert len(shown) == 1
-    assert shown[0] > 0
+    assert set(shown) - {"Cancelled."} == {"Count: 12 in a"}
     assert threading.main_thread() not in gate.threads
 
 

@@ -16,7 +16,16 @@ from napari_flim_mbnet.widgets.writer import GRID
 from napari_flim_mbnet.workflows.live import Outcome
 
 SALIENCY_STYLE = {"colormap": "magma", "contrast_limits": (0, 1), "opacity": 0.7, "rgb": False}
-_OUTLINES = ("#00ff40", "#ffff00", "#00ffe1", "#a6ff00", "#ff4dff", "#ffb300", "#66ffa3")
+_OUTLINES = [
+    "transparent",
+    "#00ff40",
+    "#ffff00",
+    "#00ffe1",
+    "#a6ff00",
+    "#ff4dff",
+    "#ffb300",
+    "#66ffa3",
+]
 _BOXES = ("yellow", "cyan", "magenta", "lime", "orange", "red", "white", "blue")
 _PLAIN, _POSITIVE = (1, 1, 1, 1), (1, 0.9, 0, 1)
 _MOST_BOXES = 500  # napari draws shapes slowly
@@ -39,10 +48,14 @@ class ResultLayers:
 
         brush = self._under_brush() if earlier and earlier.found.corner == found.corner else None
         self._known = outcome.labels
-        colours = CyclicLabelColormap(colors=["transparent", *_OUTLINES])
         labels = picture.to_layer(outcome.labels.copy())
         layer, new = stage.show(
-            "segmentation", "labels", labels, placement, opacity=1, colormap=colours
+            "segmentation",
+            "labels",
+            labels,
+            placement,
+            opacity=1,
+            colormap=CyclicLabelColormap(colors=_OUTLINES),
         )
         objects = outcome.objects.reset_index(drop=True)
         layer.features = objects.assign(index=objects["label"])  # napari pairs rows by this column
@@ -67,11 +80,12 @@ class ResultLayers:
             border_width=0,
             size=size,
         )
-        points.features, points.selected_data = objects, set()
-        if len(objects):
-            positive = objects.get("positive", np.zeros(len(objects), bool))
-            points.face_color = np.where(np.array(positive)[:, None], _POSITIVE, _PLAIN)
-            points.size = size * (1 + 0.7 * np.array(positive))
+        points.features = objects
+        positive = np.array(objects.get("positive", np.zeros(len(objects), bool)))
+        colours, sizes = np.where(positive[:, None], _POSITIVE, _PLAIN), size * (1 + 0.7 * positive)
+        if not np.array_equal(points.size, sizes):  # each change makes napari draw them all anew
+            points.selected_data = set()
+            points.face_color, points.size, points.current_size = colours, sizes, size
         if boxes and len(objects) <= _MOST_BOXES and len(image.grid) == 2:
             self._show_boxes(outcome)
         else:
@@ -79,7 +93,7 @@ class ResultLayers:
 
     def show_saliency(self, outcome: Outcome) -> Any:
         picture, found = self._picture, outcome.found
-        saliency = picture.to_layer(found.result.saliency.reshape(outcome.labels.shape))
+        saliency = picture.to_layer(found.result.saliency.reshape(outcome.labels.shape).copy())
         style = SALIENCY_STYLE | {"visible": False}
         return self._stage.show(
             "saliency", "image", saliency, picture.placement(found.corner), **style

@@ -17,7 +17,18 @@ def is_ours(layer: layers.Layer) -> bool:
     return ROLE in layer.metadata
 
 
+def _alike(old: Any, new: Any) -> bool:
+    arrays = isinstance(old, np.ndarray) and isinstance(new, np.ndarray)
+    return arrays and (old.shape, old.dtype) == (new.shape, new.dtype)
+
+
 def _set_data(layer: layers.Layer, data: Any) -> None:
+    old = layer.data
+    if isinstance(layer, layers.Image | layers.Labels) and _alike(old, data):
+        # On new data, napari works out the extent of all layers anew, which takes far longer.
+        old[...] = data
+        layer.refresh(extent=False)
+        return
     # A hidden Points layer keeps indices into its old data, and fails at its next change.
     if hidden := isinstance(layer, layers.Points) and not layer.visible:
         layer.visible = True
@@ -88,7 +99,7 @@ class Stage:
     ) -> tuple[Any, bool]:
         """Add the layer `<image> <role>` in a style, or update its data in place.
 
-        Returns it, and whether it is new to this image.
+        The layer takes `data` for its own. Returns it, and whether it is new to this image.
         """
         new = self.layer(role) is None
         self._spare = [other for other in self._spare if other != role]
