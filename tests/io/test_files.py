@@ -11,6 +11,7 @@ from scenes import cells
 
 import napari_flim_mbnet as fm
 from napari_flim_mbnet.io.atomic import replacing
+from napari_flim_mbnet.io.boxes import rows_of_images
 from napari_flim_mbnet.io.container import checksum
 from napari_flim_mbnet.io.folders import find_images, find_partners
 from napari_flim_mbnet.io.tables import read_table, write_table
@@ -133,6 +134,24 @@ def test_text_in_tables_stays_text(tmp_path):
     write_table(pd.DataFrame({"image": names, "n": -1}), tmp_path / "a.csv")
     assert "\n'=1+1,-1\n" in (tmp_path / "a.csv").read_text("utf-8")
     assert list(read_table(tmp_path / "a.csv", ["image"])["image"]) == names
+
+
+@pytest.mark.parametrize(
+    ("cells", "names", "expected"),
+    [
+        (["0", "1"], ["000", "001"], ["000", "001"]),
+        (["dose_1.png", "dose_1.5", ""], ["dose_1"], ["dose_1"]),
+        (["images/A.jpg", "images\\a.jpg", "a"], ["a"], ["a"] * 3),
+        (["x/a.png", "y/a.png"], ["x/a.png", "y/a.png"], ["x/a.png", "y/a.png"]),
+    ],
+)
+def test_rows_go_to_their_own_images(cells, names, expected):
+    assert list(rows_of_images(pd.DataFrame({"image": cells}), names, "t")["image"]) == expected
+
+
+def test_rows_of_two_folders_are_not_given_to_one_image():
+    with pytest.raises(fm.InputError, match="either could be the image a"):
+        rows_of_images(pd.DataFrame({"image": ["train/a.png", "test/a.png"]}), ["a"], "t")
 
 
 def test_names_and_partners(tmp_path):

@@ -1,7 +1,7 @@
 """Box tables: `image,class,xmin,ymin,xmax,ymax`, in pixels, the maxima one past the last pixel."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pandas as pd
@@ -17,17 +17,28 @@ _COLUMNS = ["image", "class", "xmin", "ymin", "xmax", "ymax"]
 def rows_of_images(table: pd.DataFrame, names: Sequence[str], path: Path) -> pd.DataFrame:
     """The rows of `read_table` that are about these images, under these names.
 
-    Letter case and a suffix make no difference, nor do the leading zeros that a spreadsheet drops.
+    Letter case, a suffix and a folder make no difference, nor do the leading zeros that a
+    spreadsheet drops.
     """
-    known = {name.lstrip("0"): name for name in names if name.isdigit()}
+    known = {name.lstrip("0") or "0": name for name in names if name.isdigit()}
     known |= {folded(name): name for name in names}
-    images = [
-        known.get(folded(cell)) or known.get(folded(stem(Path(cell)))) if cell else None
-        for cell in table["image"]
-    ]
-    if not any(images):
+    images: dict[str, str | None] = {}
+    folders: dict[str, str] = {}
+    for cell in filter(None, table["image"].unique()):
+        file = PureWindowsPath(cell)  # which takes either kind of slash
+        numbered = file.suffix[1:2].isdigit()  # dose_1.5 is no file of dose_1
+        bare = file.name if numbered else stem(Path(file.name))
+        images[cell] = name = known.get(folded(cell)) or known.get(folded(bare))
+        if name and file.parent.parts:
+            first = folders.setdefault(name, cell)
+            if PureWindowsPath(first).parent != file.parent:
+                raise InputError(
+                    f"{path} lists {first} and {cell}, and either could be the image {name}. "
+                    "Keep only the rows of these images' folder."
+                )
+    if not any(images.values()):
         raise InputError(f"{path} lists none of the images. Name them like {names[0]}.")
-    return table.assign(image=images).dropna(subset="image")
+    return table.assign(image=table["image"].map(images)).dropna(subset="image")
 
 
 def read_boxes(path: Path, names: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
