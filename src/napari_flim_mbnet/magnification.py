@@ -27,7 +27,7 @@ class Resampled(LazyArray):
         (down, rows), (across, columns) = map(
             _weights, window[1:], self._zoom, self._planes.shape[1:]
         )
-        # The grain needs one more pixel on each side.
+        # The noise needs one more pixel on each side.
         top, left = max(rows.start - 1, 0), max(columns.start - 1, 0)
         planes = self._planes[:, top : rows.stop + 1, left : columns.stop + 1][list(window[0])]
         planes = planes.astype(np.float32)
@@ -36,10 +36,12 @@ class Resampled(LazyArray):
         ]
         out = np.stack([(across @ (down @ plane).T).T for plane in inner])
         if np.prod(self._zoom) > 1:
-            out += self._grain(planes, window[1:], (top, left))
+            out += self._noise(planes, window[1:], (top, left))
+            if self._planes.dtype.kind == "u":  # the paper's FLIM tells the bit depth by the peak
+                np.minimum(out, np.iinfo(self._planes.dtype).max, out=out)
         return out
 
-    def _grain(
+    def _noise(
         self, planes: np.ndarray, window: tuple[range, ...], corner: tuple[int, int]
     ) -> np.ndarray:
         """Noise as strong as the image's own, in place of that which enlarging smooths away.

@@ -14,6 +14,7 @@ from skimage import transform
 
 import napari_flim_mbnet as fm
 from napari_flim_mbnet.classifier.boxes import boxes_of
+from napari_flim_mbnet.flim.delineation import to_lab
 from napari_flim_mbnet.magnification import Resampled
 from napari_flim_mbnet.metrics import tally_objects
 from napari_flim_mbnet.trained import TrainedOn
@@ -80,6 +81,12 @@ def test_an_empty_field_stays_empty_at_another_magnification(model, zoom):
 def test_a_resampled_window_is_that_of_the_whole(zoom, start, length):
     planes, window = Resampled(GREY[None], zoom), np.s_[:, start : start + length, start:]
     np.testing.assert_array_equal(planes[window], planes[:][window])
+
+
+def test_an_enlarged_picture_keeps_its_bit_depth():
+    planes = fm.sample()[0].planes()[:, :200]
+    lightness = [to_lab(own)[0].mean() for own in (planes, Resampled(planes, (1.5, 1.5))[:])]
+    assert lightness[1] == pytest.approx(lightness[0], rel=0.01)
 
 
 def test_a_checker_sees_objects_at_its_own_pixel_size(checker, monkeypatch):
