@@ -57,6 +57,15 @@ def test_enlarged_outlines_beat_blocks():
     assert np.sum((smooth > 0) != mask) < np.sum(np.kron(small > 0.5, np.ones((4, 4))) != mask) / 2
 
 
+@pytest.mark.parametrize("factor", [2, 3, 4])
+def test_a_faint_speck_survives_enlarging(factor):
+    labels = np.zeros((5, 5), np.int32)
+    labels[1, 1], labels[3:, :2], labels[4, 4] = 1, 2, 3
+    shape = (4 * factor + 1,) * 2
+    large = enlarge_labels(labels, np.where(labels, 0.1, -9), factor, shape)
+    assert list(np.unique(large)) == [0, 1, 2, 3]
+
+
 def test_measurements_equal_scikit_images():
     labels = measure.label(disks((5, 10), (30, 40), (36, 50))).astype(np.int32)
     pixels = np.random.default_rng(0).integers(0, 4000, labels.shape)

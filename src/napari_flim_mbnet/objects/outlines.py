@@ -10,23 +10,29 @@ def enlarge_labels(
     """Enlarge (h, w) labels by `factor` to the (H, W) of `shape`.
 
     An outline runs where the interpolated foreground `logits` cross zero. Where labels and logits
-    disagree, as in a filled hole or a dropped object, the labels win.
+    disagree, as in a filled hole or a dropped object, the labels win. So every object survives.
     """
     if factor == 1:
         return labels.astype(np.int32, copy=False)
     field = np.where(labels > 0, np.clip(logits, 0.2, 6), np.clip(logits, -6, -0.2))
-    out = np.zeros(shape, np.int32)
+    out, drawn = np.zeros(shape, np.int32), np.zeros(labels.max() + 1, bool)
     _interpolate(
         np.pad(labels.astype(np.int32), 1, "edge"),
         np.pad(field.astype(np.float32), 1, "edge"),
         factor,
         out,
+        drawn,
     )
+    if not drawn[1:].all():  # the outline of a faint speck may hold no pixel's centre
+        specks = labels * ~drawn[labels]
+        out += specks.repeat(factor, 0).repeat(factor, 1)[: shape[0], : shape[1]]
     return out
 
 
 @numba.njit(cache=True, nogil=True)
-def _interpolate(labels: np.ndarray, field: np.ndarray, factor: int, out: np.ndarray) -> None:
+def _interpolate(
+    labels: np.ndarray, field: np.ndarray, factor: int, out: np.ndarray, drawn: np.ndarray
+) -> None:
     """Fill each cell between four working pixels; only cells on an outline cost arithmetic."""
     for i in range(labels.shape[0] - 1):
         top = (i - 1) * factor + factor // 2
@@ -40,7 +46,7 @@ def _interpolate(labels: np.ndarray, field: np.ndarray, factor: int, out: np.nda
                 v = (y + 0.5) / factor + 0.5 - i
                 for x in range(max(left, 0), min(left + factor, out.shape[1])):
                     if uniform:
-                        out[y, x] = corners[0]
+                        out[y, x], drawn[corners[0]] = corners[0], True
                         continue
                     u = (x + 0.5) / factor + 0.5 - j
                     weights = ((1 - v) * (1 - u), (1 - v) * u, v * (1 - u), v * u)
@@ -50,4 +56,4 @@ def _interpolate(labels: np.ndarray, field: np.ndarray, factor: int, out: np.nda
                         if corners[k] > 0 and weights[k] > nearest:
                             nearest, label = weights[k], corners[k]
                     if logit > 0:
-                        out[y, x] = label
+                        out[y, x], drawn[label] = label, True
