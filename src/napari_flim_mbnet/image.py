@@ -137,6 +137,11 @@ class Image:
             return self.channel_names
         return tuple(f"channel{index + 1}" for index in range(self.channel_count))
 
+    @property
+    def seen(self) -> tuple[int, ...]:
+        """The channels that `planes` reads, from 0: the chosen ones, or else all."""
+        return self.chosen or tuple(range(self.channel_count))
+
     def choose(self, channels: Sequence[int | str]) -> "Image":
         """The image, of which models see only these channels: by name, or by number from 1.
 
@@ -144,8 +149,9 @@ class Image:
         """
         known = {str(index + 1): index for index in range(self.channel_count)}
         if self.length("S") in (3, 4):  # a blank field among colour pictures is grey
-            for index, colour in enumerate(("red", "green", "blue")):
-                known[colour] = known[str(index + 1)] = index % self.channel_count
+            given = self.channel_names if len(self.channel_names) == 3 else ()
+            for names in ("123", ("red", "green", "blue"), given):
+                known |= {n.casefold(): i % self.channel_count for i, n in enumerate(names)}
         known |= {name.casefold(): index for index, name in enumerate(self.channel_labels)}
         for channel in channels:
             if str(channel).casefold() not in known:

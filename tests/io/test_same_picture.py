@@ -169,15 +169,30 @@ def test_one_of_45_channels_is_chosen_and_remembered(tmp_path):
     ):
         assert fm.segment(model, same).count == 12
     assert fm.segment(model, image.choose([1])).count == 3
+    assert fm.segment(model, stains(1, ["stain 3"]).choose([1])).count == 3
     names[30], names[0] = names[0], "Cy5"
     for other, cause in [
         (stains(1, names), "stain 0 where the model learned from DAPI"),
+        (stains(1, ["stain 3"]), "stain 3 where the model learned from DAPI"),
         (stains(1, ["GFP", "Cy5"]), r"2 channel\(s\), but the model learned from 1 \(DAPI\)"),
     ]:
         with pytest.raises(fm.InputError, match=cause):
             fm.segment(model, other)
     with pytest.raises(fm.InputError, match="no channel 46"):
         image.choose([46])
+
+
+def test_training_images_with_their_channels_in_another_order():
+    images, scene = [stains(0, ["DAPI", "GFP"]), stains(0, ["GFP", "DAPI"])], cells()
+    for train in (
+        lambda: fm.learn([(image, scene.markers()) for image in images]),
+        lambda: fm.train_mbnet([(image, scene.truth) for image in images]),
+        lambda: fm.train_classifier([fm.label_boxes(image, "cell") for image in images]),
+    ):
+        with pytest.raises(fm.InputError, match="GFP where image has DAPI"):
+            train()
+    model = fm.learn([(image.choose(["DAPI", "GFP"]), scene.markers()) for image in images])
+    assert [fm.segment(model, image).count for image in images] == [12, 12]
 
 
 def test_channels_that_a_model_cannot_use(model):
@@ -189,3 +204,4 @@ def test_a_colour_can_be_chosen_in_a_blank_field_too():
     colour = np.dstack([GREY, ALPHA, GREY])
     np.testing.assert_array_equal(fm.Image(colour).choose(["green"]).planes(), [ALPHA])
     assert fm.Image(0 * colour).choose([2]).planes().shape == (1, *GREY.shape)
+    assert fm.Image(0 * colour, channel_names=("A", "B", "C")).choose(["c"]).chosen == (0,)

@@ -44,8 +44,7 @@ def grain(frame: Image) -> Grain:
     depth, (height, width) = frame.length("Z"), frame.shape
     if depth < 4:
         return Grain()
-    channels = len(frame.chosen) or frame.channel_count
-    span = max(_SAMPLED // (depth * channels * _BAND * _MOST_BANDS), _BAND)
+    span = max(_SAMPLED // (depth * len(frame.seen) * _BAND * _MOST_BANDS), _BAND)
     columns = slice(max(width - span, 0) // 2, (width + span) // 2)
     samples = []
     for top in bands(height, _BAND, _MOST_BANDS):

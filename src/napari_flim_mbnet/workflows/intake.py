@@ -24,7 +24,7 @@ class Planes(LazyArray):
 
     def __init__(self, image: Image, channels: int | None = None) -> None:
         self._image, self.dtype = image, np.dtype(image.data.dtype)
-        self.shape = (channels or len(image.chosen) or image.channel_count, *image.shape)
+        self.shape = (channels or len(image.seen), *image.shape)
 
     def read(self, window: tuple[range, ...]) -> np.ndarray:
         channels, rows, columns = map(as_slice, window)
@@ -38,18 +38,9 @@ def with_channels_of(model: Model, image: Image) -> Image:
     """
     known = model.trained_on
     names = [known.channel_labels[index] for index in known.channels]
-    folded = [label.casefold() for label in image.channel_labels]
     if not image.chosen and names:
-        named = known.channel_labels[0] != "channel1" and folded[0] != "channel1"
-        if named and all(name.casefold() in folded for name in names):
-            image = image.choose(names)
-        elif len(folded) == len(known.channel_labels):
-            if named:
-                _refuse_other_stains(image, known)
-            image = replace(image, chosen=known.channels)
-    if image.chosen == tuple(range(len(folded))):
-        image = replace(image, chosen=())
-    count = len(image.chosen) or len(folded)
+        image = _with_known_channels(image, known, names)
+    count = len(image.seen)
     # An MBnet turns grey into colour and back. Named fluorescence channels are no colours.
     colours = "S" in image.axes or not image.channel_names or count == 1
     if count == model.channels or (
@@ -65,16 +56,38 @@ def with_channels_of(model: Model, image: Image) -> Image:
     )
 
 
-def _refuse_other_stains(image: Image, known: TrainedOn) -> None:
-    """Names from another microscope say nothing, but one that the model knows elsewhere does."""
-    then = [label.casefold() for label in known.channel_labels]
-    for index in known.channels:
+def _with_known_channels(image: Image, known: TrainedOn, names: Sequence[str]) -> Image:
+    labels = [label.casefold() for label in image.channel_labels]
+    named = "channel1" not in (known.channel_labels[0], labels[0])
+    if named and all(name.casefold() in labels for name in names):
+        found = image.choose(names)
+    elif len(labels) == len(known.channel_labels):
+        found = replace(image, chosen=known.channels)
+    else:
+        found = image
+    if named and len(found.seen) == len(names):
+        _refuse_other_stains(found, known.channel_labels, names, "the model learned from")
+    return image if found.seen == image.seen else found
+
+
+def _refuse_other_stains(
+    image: Image, familiar: Sequence[str], wanted: Sequence[str], whose: str
+) -> None:
+    """Names from another microscope say nothing, but a `familiar` one in another place does."""
+    for index, name in zip(image.seen, wanted, strict=False):
         label = image.channel_labels[index]
-        if label.casefold() in then and label.casefold() != then[index]:
+        if label.casefold() in {other.casefold() for other in familiar} - {name.casefold()}:
             raise InputError(
-                f"{image.name} has the channel {label} where the model learned from "
-                f"{known.channel_labels[index]}. Choose the channels, or use another model."
+                f"{image.name} has the channel {label} where {whose} {name}. "
+                "Choose the channels by name."
             )
+
+
+def check_channel_order(first: Image, image: Image) -> None:
+    """Refuse a training image whose channels are those of the `first` in another order."""
+    if not (first.chosen or image.chosen):
+        labels = first.channel_labels
+        _refuse_other_stains(image, labels, labels, f"{first.name} has")
 
 
 def zoom_to(pixel_size: tuple[float, float] | None, image: Image) -> tuple[float, float]:
@@ -108,13 +121,15 @@ def describe(images: Sequence[Image], earlier: TrainedOn | None = None) -> Train
     It takes the first known pixel size, or that of the `earlier` training that it goes on from.
     """
     first = images[0]
+    for image in images[1:]:
+        check_channel_order(first, image)
     sizes = [earlier.pixel_size if earlier else None, *(image.pixel_size for image in images)]
     pixel_size = next(filter(None, sizes), None)
     some = (images[index] for index in bands(len(images), 1, _MOST_LOOKS))
     looks = [look(view(image, zoom_to(pixel_size, image))) for image in some]
     return TrainedOn(
         pixel_size=pixel_size,
-        channels=first.chosen or tuple(range(first.channel_count)),
+        channels=first.seen,
         channel_labels=first.channel_labels,
         looks=(*(earlier.looks[-_MOST_LOOKS:] if earlier else ()), *looks),
     )

@@ -18,7 +18,13 @@ from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.lazy import bands
 from napari_flim_mbnet.settings.images import ImageSettings
 from napari_flim_mbnet.trained import TrainedOn
-from napari_flim_mbnet.workflows.intake import describe, view, with_channels_of, zoom_to
+from napari_flim_mbnet.workflows.intake import (
+    check_channel_order,
+    describe,
+    view,
+    with_channels_of,
+    zoom_to,
+)
 
 _CROP_NAME = re.compile(r"(.*\d.*)[_-]\d+")  # a field's name, which has a digit, and a number
 _MOST_DESCRIBED = 16
@@ -83,8 +89,11 @@ def at_one_pixel_size(
     if start:
         labelled = [replace(own, open=partial(_open_for, start, own)) for own in labelled]
     known = start.trained_on if start else TrainedOn()
+    first = None
     for index in bands(len(labelled), 1, _MOST_DESCRIBED):  # one at a time, to bound the memory
-        known = describe([labelled[index].open()], known)
+        image = labelled[index].open()
+        check_channel_order(first := first or image, image)
+        known = describe([image], known)
     if known.pixel_size is None:
         return list(labelled), known
     return [_rescaled(own, known.pixel_size) for own in labelled], known
