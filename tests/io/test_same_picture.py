@@ -92,9 +92,9 @@ def test_an_enlarged_picture_keeps_its_bit_depth():
 def test_a_checker_sees_objects_at_its_own_pixel_size(checker, monkeypatch):
     seen, classify = [], type(checker).classify
 
-    def watch(self, planes, boxes):
+    def watch(self, planes, boxes, progress):
         seen.append((planes.shape, boxes))
-        return classify(self, planes, boxes)
+        return classify(self, planes, boxes, progress)
 
     monkeypatch.setattr(type(checker), "classify", watch)
     finder = fm.load_model(FIXTURES / "format1-flim.model")
