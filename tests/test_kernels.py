@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from napari_flim_mbnet.convolution import convolve
 from napari_flim_mbnet.scaling import enlarge, shrink
 
 SHAPES = st.tuples(st.integers(1, 5), st.integers(1, 20), st.integers(1, 70))
@@ -13,21 +12,6 @@ SHAPES = st.tuples(st.integers(1, 5), st.integers(1, 20), st.integers(1, 70))
 
 def noise(*shape):
     return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
-
-
-@given(SHAPES, st.integers(1, 9), st.sampled_from([1, 3, 5]), st.integers(1, 4), st.floats(0, 1))
-def test_convolve_equals_torch(shape, count, side, dilation, leak):
-    planes, kernels, biases = noise(*shape), noise(count, shape[0], side, side), noise(count)
-    padded = functional.pad(torch.tensor(planes), [side // 2 * dilation] * 4, "replicate")
-    sums = functional.conv2d(padded, torch.tensor(kernels), torch.tensor(biases), dilation=dilation)
-    found = convolve(planes, kernels, biases, dilation, leak)
-    np.testing.assert_allclose(found, functional.leaky_relu(sums, leak), atol=1e-4)
-
-
-def test_a_window_is_convolved_exactly_as_the_whole():
-    planes, kernels = noise(3, 30, 90), noise(6, 3, 3, 3)
-    part, whole = convolve(planes[:, 4:, 7:50], kernels), convolve(planes, kernels)
-    np.testing.assert_array_equal(part[:, 1:, 1:-1], whole[:, 5:, 8:49])
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])

@@ -3,13 +3,11 @@
 Every pixel is summed in the same order, so its value does not depend on where a tile begins.
 """
 
-import numba
 import numpy as np
 from numba.extending import register_jitable
 
 from napari_flim_mbnet.vectors import (
     LANES,
-    MOST_LANES,
     add,
     full,
     load,
@@ -21,54 +19,10 @@ from napari_flim_mbnet.vectors import (
 )
 
 
-def convolve(
-    planes: np.ndarray,
-    kernels: np.ndarray,
-    biases: np.ndarray | float = 0,
-    dilation: int = 1,
-    leak: float = 1,
-) -> np.ndarray:
-    """Correlate (C, H, W) planes with (N, C, a, b) kernels of odd sides, to float32 (N, H, W).
-
-    The frame's pixels repeat outwards. Negative results are multiplied by `leak`, so 0 is a ReLU.
-    """
-    (channels, height, width), count = planes.shape, len(kernels)
-    if kernels.shape[1] != channels:
-        raise ValueError(f"the kernels take {kernels.shape[1]} channels, not {channels}")
-    above, left = (side // 2 * dilation for side in kernels.shape[2:])
-    margins = ((0, 0), (above, above), (left, left + MOST_LANES))
-    padded = np.pad(np.ascontiguousarray(planes, np.float32), margins, "edge")
-    channel, row, column = np.indices(kernels.shape[1:]).reshape(3, -1)
-    taps = np.ravel_multi_index((channel, row * dilation, column * dilation), padded.shape)
-    out = np.empty((count, height, width), np.float32)
-    rows = np.empty(count * (width + MOST_LANES), np.float32)
-    _convolve(padded.ravel(), padded.shape[2], taps, pack(kernels, biases), float(leak), rows, out)
-    return out
-
-
 def pack(kernels: np.ndarray, biases: np.ndarray | float) -> np.ndarray:
     """The flat weights that `weigh_row` takes: each kernel's bias, and then its taps."""
     columns = np.broadcast_to(biases, len(kernels)), kernels.reshape(len(kernels), -1)
     return np.column_stack(columns).astype(np.float32).ravel()
-
-
-@numba.njit(cache=True, nogil=True)
-def _convolve(
-    source: np.ndarray,
-    pitch: int,
-    taps: np.ndarray,
-    weights: np.ndarray,
-    leak: float,
-    rows: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    count, height, width = out.shape
-    span = width + MOST_LANES
-    for y in range(height):
-        weigh_row(source[y * pitch :], taps, weights, leak, rows, 0, -1, count, span, width)
-        for index in range(count):
-            for x in range(width):
-                out[index, y, x] = rows[index * span + x]
 
 
 @register_jitable

@@ -133,8 +133,7 @@ class Markers:
     def _check_fits(self, shape: tuple[int, int], image_name: str) -> None:
         """Refuse markers that were made for an image of another size."""
         size = f"{image_name} is {shape[1]} x {shape[0]} pixels"
-        if self.shape not in (None, shape):
-            assert self.shape is not None
+        if self.shape and self.shape != shape:
             raise InputError(
                 f"{self.name} was made for an image of {self.shape[1]} x {self.shape[0]} pixels, "
                 f"but {size}. Use the markers that belong to this image."

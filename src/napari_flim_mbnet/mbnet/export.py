@@ -3,9 +3,9 @@
 import logging
 import warnings
 
+import onnx
 import torch
 
-from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.mbnet.model import MbnetModel
 
 
@@ -14,14 +14,6 @@ def export_onnx(model: MbnetModel) -> bytes:
 
     It holds the network alone. Its metadata says what must come before and after.
     """
-    try:
-        import onnx
-        import onnxscript  # noqa: F401 (torch's exporter needs it)
-    except ImportError as error:
-        raise InputError(
-            f"Export needs the package {error.name}. Run: pip install onnx onnxscript"
-        ) from error
-
     side = 4 * model.architecture.period
     example = torch.zeros(2, model.channels, side + 1, side + 3)
     free = {0: "batch", 2: "rows", 3: "columns"}

@@ -13,7 +13,6 @@ from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.lazy import bands
 from napari_flim_mbnet.mbnet import training
 from napari_flim_mbnet.mbnet.examples import Example
-from napari_flim_mbnet.mbnet.export import export_onnx
 from napari_flim_mbnet.mbnet.grids import resize_labels
 from napari_flim_mbnet.mbnet.model import MbnetModel
 from napari_flim_mbnet.objects.runs import four_axes
@@ -95,6 +94,8 @@ def label_with(
 
 def export(model: Model, path: str | Path) -> None:
     """Write an MBnet's network as an ONNX file."""
+    from napari_flim_mbnet.mbnet.export import export_onnx  # training has no use for ONNX
+
     graph = export_onnx(as_mbnet(model, "can be exported"))
     with replacing(Path(path)) as file:
         file.write(graph)
