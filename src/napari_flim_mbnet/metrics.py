@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, stats
+import scipy  # which imports its slow `stats` only on first use
+from scipy import ndimage
 
 BETA_SQUARED = 0.3
 
@@ -130,5 +131,5 @@ def count_agreement(found: Sequence[int], true: Sequence[int]) -> CountAgreement
         float(errors.mean()) if errors.size else np.nan,
         float(errors.std()) if errors.size else np.nan,
         float(np.corrcoef(ours, theirs)[0, 1]) if varied else np.nan,
-        float(stats.wilcoxon(ours, theirs).pvalue) if (ours != theirs).any() else 1.0,
+        float(scipy.stats.wilcoxon(ours, theirs).pvalue) if (ours != theirs).any() else 1.0,
     )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
+from napari_flim_mbnet.metrics import matched_objects
 from napari_flim_mbnet.objects.segmentation import (
     areas_and_means,
     at_frame,
@@ -91,8 +92,6 @@ class Cuts(Stored):
 
         An `earlier` cut may rest on many images, so it stays unless a change mends several objects.
         """
-        from napari_flim_mbnet.metrics import matched_objects  # slow to import
-
         choices: list[tuple[float, ...]] = [_LEVELS, _NECKS, _AREAS, _FRAME_AREAS, _SCORES]
         if earlier:
             firsts = earlier.model_dump().values()
