@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.lazy import Part, bands
+from napari_flim_mbnet.lazy import Part, bands, evenly
 from napari_flim_mbnet.settings.images import ImageSettings
 
 MOST_PIXELS = 250_000_000
@@ -123,7 +123,7 @@ class Image:
 
     def glances(self) -> Iterator[np.ndarray]:
         """(C, h, w) windows with all samples. They cover a small image, and spread over a large."""
-        planes = (bands(self.length(axis), 1, 3) for axis in "TZ")
+        planes = (evenly(range(self.length(axis)), 3) for axis in "TZ")
         for t, z, y, x in product(
             *planes, *(bands(size, _GLANCE, _GLANCES) for size in self.shape)
         ):

@@ -1,9 +1,12 @@
 """Arrays whose values are read, or computed, only for the window that is asked for."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import numpy as np
+
+T = TypeVar("T")
 
 
 class LazyArray(ABC):
@@ -56,6 +59,11 @@ class Part(LazyArray):
     def read(self, window: tuple[range, ...]) -> np.ndarray:
         pairs = zip(self._window, window, strict=True)
         return np.asarray(self._whole[tuple(as_slice(own[as_slice(part)]) for own, part in pairs)])
+
+
+def evenly(items: Sequence[T], most: int) -> list[T]:
+    """All items, or `most` of them from the first to the last."""
+    return [items[index] for index in bands(len(items), 1, most)]
 
 
 def bands(size: int, side: int, most: int) -> np.ndarray:

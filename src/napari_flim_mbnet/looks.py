@@ -72,7 +72,7 @@ def look(planes: Array) -> tuple[float, ...]:
         ground,
         *_colours(binned),
         tops[tops < 1].max(initial=0) * (1.2 - ground),
-        np.log2(max(_grain(grey, 1, 0.25) / (high - low), 2**_QUIET)),
+        np.log2(max(_noise(grey, 1, 0.25) / (high - low), 2**_QUIET)),
         _blur(grey),
         _size(grey),
     )
@@ -109,7 +109,7 @@ def _power(values: np.ndarray) -> float:
     return float(np.vdot(values, values)) / values.size
 
 
-def _grain(grey: np.ndarray, lag: int, share: float) -> float:
+def _noise(grey: np.ndarray, lag: int, share: float) -> float:
     """The deviation of normal noise that would give the calmest `share` of the lines' bends."""
     some = _bend(grey, lag)[:, ::9]  # an odd step, so as not to fall in with JPEG's blocks
     return _ranks(np.abs(some), share)[0] / (ndtri(0.5 + share / 2) * 6**0.5)
@@ -122,7 +122,7 @@ def _is_empty(lines: np.ndarray, grey: np.ndarray, coarse: np.ndarray) -> bool:
     values deep.
     """
     steps = np.diff(np.unique(lines[0, ::2, ::_BIN]))
-    floor = max(5 * _grain(grey, 3, 0.75), 8 * steps.min(initial=1))
+    floor = max(5 * _noise(grey, 3, 0.75), 8 * steps.min(initial=1))
     return _ranks(np.abs(_bend(coarse, 2)), 0.99)[0] <= floor
 
 

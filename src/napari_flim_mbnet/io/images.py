@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image, check_size
 from napari_flim_mbnet.io.readers.contents import Contents, Scene
-from napari_flim_mbnet.io.readers.file_arrays import Painted
+from napari_flim_mbnet.io.readers.file_arrays import Paletted
 from napari_flim_mbnet.io.reading import reading
 from napari_flim_mbnet.settings.images import ImageSettings
 
@@ -47,7 +47,7 @@ class ImageFile:
         found = self._contents("an image")
         axes = given.axes or _known_axes(found)
         if found.palette is not None:
-            data, *levels = (Painted(d, found.palette) for d in (found.data, *found.levels))
+            data, *levels = (Paletted(d, found.palette) for d in (found.data, *found.levels))
             found = replace(found, data=data, levels=tuple(levels))
             axes += "S" * (0 < len(axes) == data.ndim - 1)
         image = Image(

@@ -15,12 +15,7 @@ from napari_flim_mbnet.exposure import Exposure, Levelling
 from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.markers import OBJECT
 from napari_flim_mbnet.mbnet.cuts import Cuts, doubt_of, sigmoid
-from napari_flim_mbnet.mbnet.grids import (
-    match_channels,
-    resize,
-    resize_labels,
-    square_input,
-)
+from napari_flim_mbnet.mbnet.grids import match_channels, resize, resize_labels, square_input
 from napari_flim_mbnet.mbnet.inference import Program
 from napari_flim_mbnet.mbnet.layers import Architecture
 from napari_flim_mbnet.objects.outlines import enlarge_labels
@@ -142,10 +137,8 @@ class MbnetModel(Trained):
             return square_input(planes, self.settings.input_size)
         image = shrink(planes, factor)
         if tile:
-            corner, whole = (
-                [n // factor for n in tile.corner],
-                [-(-n // factor) for n in tile.whole],
-            )
+            corner = [n // factor for n in tile.corner]
+            whole = [-(-n // factor) for n in tile.whole]
             image = tile.survey.apply(image, corner, whole)
         else:
             image = self.exposure.level(image)

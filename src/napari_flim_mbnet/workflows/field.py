@@ -132,11 +132,9 @@ class Field:
     def unlike(self) -> str:
         """How the image differs from all that the model learned from, or an empty string."""
         known = self.recipe.model.trained_on.looks
-        return (
-            looks.difference(known, looks.look(self._view(self.image.length("Z") // 2)))
-            if known
-            else ""
-        )
+        if not known:
+            return ""
+        return looks.difference(known, looks.look(self._view(self.image.length("Z") // 2)))
 
     def find(self, window: Window, progress: Progress = silent) -> Segmentation:
         """The (h, w) or (Z, h, w) objects of a window.

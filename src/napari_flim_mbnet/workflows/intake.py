@@ -8,7 +8,7 @@ import numpy as np
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.io.models import Model
-from napari_flim_mbnet.lazy import Array, LazyArray, as_slice, bands
+from napari_flim_mbnet.lazy import Array, LazyArray, as_slice, evenly
 from napari_flim_mbnet.looks import look
 from napari_flim_mbnet.magnification import Resampled
 from napari_flim_mbnet.mbnet.grids import match_channels
@@ -125,8 +125,7 @@ def describe(images: Sequence[Image], earlier: TrainedOn | None = None) -> Train
         check_channel_order(first, image)
     sizes = [earlier.pixel_size if earlier else None, *(image.pixel_size for image in images)]
     pixel_size = next(filter(None, sizes), None)
-    some = (images[index] for index in bands(len(images), 1, _MOST_LOOKS))
-    looks = [look(view(image, zoom_to(pixel_size, image))) for image in some]
+    looks = [look(view(image, zoom_to(pixel_size, image))) for image in evenly(images, _MOST_LOOKS)]
     return TrainedOn(
         pixel_size=pixel_size,
         channels=first.seen,

@@ -15,7 +15,7 @@ from napari_flim_mbnet.image import Image, as_image
 from napari_flim_mbnet.io.boxes import read_boxes
 from napari_flim_mbnet.io.folders import files_below, find_images, is_hidden, name_images, stem
 from napari_flim_mbnet.io.models import Model
-from napari_flim_mbnet.lazy import bands
+from napari_flim_mbnet.lazy import evenly
 from napari_flim_mbnet.settings.images import ImageSettings
 from napari_flim_mbnet.trained import TrainedOn
 from napari_flim_mbnet.workflows.intake import (
@@ -90,8 +90,8 @@ def at_one_pixel_size(
         labelled = [replace(own, open=partial(_open_for, start, own)) for own in labelled]
     known = start.trained_on if start else TrainedOn()
     first = None
-    for index in bands(len(labelled), 1, _MOST_DESCRIBED):  # one at a time, to bound the memory
-        image = labelled[index].open()
+    for own in evenly(labelled, _MOST_DESCRIBED):  # one at a time, to bound the memory
+        image = own.open()
         check_channel_order(first := first or image, image)
         known = describe([image], known)
     if known.pixel_size is None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.io.models import Model
-from napari_flim_mbnet.lazy import bands
+from napari_flim_mbnet.lazy import evenly
 from napari_flim_mbnet.markers import Markers
 from napari_flim_mbnet.trained import Pin
 
@@ -27,7 +27,7 @@ def pins_of(image: Image, markers: Markers, numbers: Mapping[str, int]) -> list[
             places.setdefault(numbers[label], []).extend((t, z, *p) for p in points.tolist())
     pins = []
     for label, every in sorted(places.items()):
-        for t, z, y, x in np.unique(every, axis=0)[bands(len(set(every)), 1, _MOST)].tolist():
+        for t, z, y, x in evenly(sorted(set(every)), _MOST):
             view = _view(image.frame(t), z, y, x).round(2)
             pins.append(Pin(point=(z, y, x), label=label, view=tuple(view.tolist())))
     return pins

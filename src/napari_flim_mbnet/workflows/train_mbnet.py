@@ -10,7 +10,7 @@ from napari_flim_mbnet.image import Image, as_image
 from napari_flim_mbnet.io.atomic import replacing
 from napari_flim_mbnet.io.folders import Images, find_images
 from napari_flim_mbnet.io.models import Model
-from napari_flim_mbnet.lazy import bands
+from napari_flim_mbnet.lazy import evenly
 from napari_flim_mbnet.mbnet import training
 from napari_flim_mbnet.mbnet.examples import Example
 from napari_flim_mbnet.mbnet.grids import resize_labels
@@ -49,7 +49,7 @@ def train_mbnet(
     for image, mask in planes:
         zoom = zoom_to(known.pixel_size, image)
         pixels = view(image, zoom)[:]
-        if zoom != (1, 1) and mask.shape == image.shape:
+        if zoom != (1, 1):
             mask = resize_labels(mask, pixels.shape[1:])
         examples.append(Example(pixels, mask, name=image.name))
     model = training.train_mbnet(examples, settings, first, progress, on_loss)
@@ -58,16 +58,15 @@ def train_mbnet(
 
 def _masked_planes(image: Image, mask: np.ndarray) -> list[tuple[Image, np.ndarray]]:
     """A stack or a time-lapse teaches through a bounded number of its planes."""
-    if len(image.grid) == 2:
-        return [(image, mask)]
     if mask.shape != image.grid:
         raise InputError(
             f"{image.name} has the shape {image.grid}, but its mask {mask.shape}. "
             "Use the mask that belongs to this image."
         )
+    if len(image.grid) == 2:
+        return [(image, mask)]
     masks = four_axes(mask, image.grid_axes)
-    places = list(np.ndindex(masks.shape[:2]))
-    some = [places[index] for index in bands(len(places), 1, _MOST_TAUGHT)]
+    some = evenly(list(np.ndindex(masks.shape[:2])), _MOST_TAUGHT)
     frames = {t: slabs(image.frame(t), grain(image.frame(t))) for t in {place[0] for place in some}}
     return [(frames[t].plane(z), masks[t, z]) for t, z in some]
 
@@ -86,8 +85,7 @@ def label_with(
     pairs = []
     for done, file in enumerate(paths):
         progress(done, len(paths), f"Labelling {file.path.name}")
-        image = file.read()
-        image = with_channels_of(teacher, image)
+        image = with_channels_of(teacher, file.read())
         pairs.append((image, segment(teacher, image).labels))
     return pairs
 

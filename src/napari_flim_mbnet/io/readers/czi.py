@@ -75,10 +75,8 @@ def read(path: Path, scene: int) -> Contents:
         return True
 
     with czi.open_czi(str(path)) as file:
-        boxes = file.scenes_bounding_rectangle_no_pyramid
-        number, box = sorted((boxes or {None: file.total_bounding_rectangle_no_pyramid}).items())[
-            scene
-        ]
+        whole = {None: file.total_bounding_rectangle_no_pyramid}
+        number, box = sorted((file.scenes_bounding_rectangle_no_pyramid or whole).items())[scene]
         file.enumerate_subblocks(note)
         kind = max(file.pixel_types.values(), key=list(_TYPES).index)
         stated = ElementTree.fromstring(file.raw_metadata)

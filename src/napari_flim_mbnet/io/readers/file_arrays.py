@@ -97,7 +97,7 @@ class PlaneArray(FileArray):
                 own[:] = self.plane(file, place, rows, columns)[..., as_slice(samples)]
 
 
-class Painted(LazyArray):
+class Paletted(LazyArray):
     """Stored values, looked up in a palette. One of colours adds a last axis."""
 
     def __init__(self, indices: Any, palette: np.ndarray) -> None:

@@ -1,16 +1,17 @@
 """A methods paragraph that says what was really done, with its references."""
 
 from collections.abc import Collection, Mapping, Sequence
-from importlib.metadata import version
 from typing import NamedTuple
 
 from napari_flim_mbnet.io.container import checksum
 from napari_flim_mbnet.io.images import ImageFile
 from napari_flim_mbnet.io.models import Model, load_model
+from napari_flim_mbnet.io.results import PROGRAM
 from napari_flim_mbnet.mbnet.ready import READY_MODELS
 from napari_flim_mbnet.settings.base import Settings
 from napari_flim_mbnet.settings.counting import CountSettings
 from napari_flim_mbnet.workflows.field import Recipe
+from napari_flim_mbnet.workflows.sources import own_version
 
 _PAPERS = {
     "flim": "Martinelli JD, Rodrigues Filho ML, Salvagnini FCR, Soares GJ, dos Santos JA, "
@@ -55,8 +56,8 @@ def methods(
         for title, own in models.items()
     }
     text = [
-        f"Objects were counted in {_images(len(counted))} with napari-flim-mbnet "
-        f"{version('napari-flim-mbnet')}. They were found by {names['Model']}."
+        f"Objects were counted in {_images(len(counted))} with {PROGRAM} {own_version()}. "
+        f"They were found by {names['Model']}."
     ]
     references = [_PAPERS[kind] for kind in kinds]
     for name, reference in _TRAINING_SETS.items() if model.kind == "mbnet" else ():
