@@ -34,6 +34,19 @@ sys.exit(", ".join({"torch", "numba", "napari", "qtpy", "sklearn"} & set(sys.mod
     assert "--kernels-per-marker" in done.stdout
 
 
+def test_a_run_loads_nothing_slow_that_it_does_not_use(tmp_path):
+    script = """
+import sys
+from napari_flim_mbnet.cli import main
+assert main(["run", "nuclei", *sys.argv[1:]]) == 0
+slow = {"torch", "sklearn", "scipy.stats", "distributed", "dask.array", "zarr", "napari", "onnx"}
+sys.exit(", ".join(slow & set(sys.modules)) or 0)
+"""
+    line = [sys.executable, "-c", script, ROOT / "tests/fixtures/cells.tif", "-o", tmp_path]
+    done = subprocess.run(line, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
 def test_the_python_pages_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     example = (ROOT / "docs/python.md").read_text("utf-8").split("```")[1].removeprefix("python")

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -88,13 +86,3 @@ def test_a_named_device_runs_the_network_through_torch(monkeypatch):
     monkeypatch.setenv("FLIM_MBNET_DEVICE", "cuda:99")
     with pytest.raises(InputError, match="FLIM_MBNET_DEVICE is 'cuda:99'"):
         load_model("nuclei").segment(planes)
-
-
-def test_counting_imports_nothing_slow():
-    script = """
-import sys, numpy, napari_flim_mbnet as fm
-fm.segment(fm.load_model("nuclei"), numpy.eye(50))
-sys.exit(", ".join({"torch", "sklearn", "scipy.stats"} & set(sys.modules)) or 0)
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
