@@ -192,7 +192,7 @@ def test_a_model_comes_back_whole(model, tmp_path):
 def test_bad_model_files(model, tmp_path):
     fm.save_model(model, tmp_path / "m")
     whole = (tmp_path / "m").read_bytes()
-    newer = {"napari-flim-mbnet": json.dumps({"format": 99})}
+    newer = {"napari-flim-mbnet": json.dumps({"format": 99, "model": {}})}
     for content, cause in [
         (whole[:-9], "cannot be read"),
         (whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:], "damaged"),
