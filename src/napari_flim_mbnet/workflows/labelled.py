@@ -62,19 +62,14 @@ def read_labelled(
     """
     if boxes is None:
         return _read_class_folders(Path(images), settings)
-    paths = find_images(images, settings)
-    table, notes = read_boxes(Path(boxes), list(paths))
-    if unlisted := sorted(set(paths) - set(table["image"])):
+    files = find_images(images, settings)
+    table, notes = read_boxes(Path(boxes), list(files))
+    if unlisted := sorted(set(files) - set(table["image"])):
         notes.append(f"{boxes} has no box for {len(unlisted)} image(s), such as {unlisted[0]}.")
     for note in notes:
         on_note(note)
     return [
-        Labelled(
-            paths[name].name,
-            paths[name].read,
-            tuple(rows["class"]),
-            rows[CORNERS].to_numpy(),
-        )
+        Labelled(files[name].name, files[name].read, tuple(rows["class"]), rows[CORNERS].to_numpy())
         for name, rows in table.sort_values([*CORNERS, "class"]).groupby("image")
     ]
 

@@ -1,5 +1,6 @@
 """Read masks, and pair them with their images."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,11 @@ from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.io.folders import Images, find_images, find_partners
 from napari_flim_mbnet.io.images import IMAGE_SUFFIXES, read_labels
+
+
+def find_masks(names: Sequence[str], folder: str | Path) -> dict[str, Path]:
+    """For each image name that has one, its mask in `folder`."""
+    return find_partners(names, folder, IMAGE_SUFFIXES, "mask")
 
 
 def read_mask(path: Path, shape: tuple[int, ...]) -> np.ndarray:
@@ -23,7 +29,7 @@ def read_mask(path: Path, shape: tuple[int, ...]) -> np.ndarray:
 
 def read_masked(images: Images, masks: str | Path) -> dict[str, tuple[Image, np.ndarray]]:
     """By name, the images of a file, folder or glob that have a mask."""
-    paths = find_images(images)
-    files = find_partners(list(paths), masks, IMAGE_SUFFIXES, "mask")
-    loaded = {name: paths[name].read() for name in files}
-    return {name: (image, read_mask(files[name], image.grid)) for name, image in loaded.items()}
+    files = find_images(images)
+    paths = find_masks(list(files), masks)
+    loaded = {name: files[name].read() for name in paths}
+    return {name: (image, read_mask(paths[name], image.grid)) for name, image in loaded.items()}

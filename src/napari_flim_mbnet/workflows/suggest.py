@@ -7,12 +7,11 @@ import pandas as pd
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.io.folders import Images, find_images, find_partners
-from napari_flim_mbnet.io.images import IMAGE_SUFFIXES
 from napari_flim_mbnet.io.markers import MARKER_SUFFIXES
 from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.metrics import tally_pixels
 from napari_flim_mbnet.progress import Progress, silent
-from napari_flim_mbnet.workflows.masks import read_mask
+from napari_flim_mbnet.workflows.masks import find_masks, read_mask
 from napari_flim_mbnet.workflows.segment import segment
 
 
@@ -28,17 +27,17 @@ def suggest(
     With masks, that is the one with the lowest F-beta, as in the FLIM paper. Without, it is the
     one with the most doubt. An image that cannot be counted comes last, with its `error`.
     """
-    paths = {name: path for name, path in find_images(images).items() if name not in marked}
-    if not paths:
+    files = {name: file for name, file in find_images(images).items() if name not in marked}
+    if not files:
         raise InputError("Every image is marked already. Give other images.")
-    truths = find_partners(list(paths), masks, IMAGE_SUFFIXES, "mask") if masks else {}
-    names = list(truths or paths)
+    truths = find_masks(list(files), masks) if masks else {}
+    names = list(truths or files)
     rows = []
     for done, name in enumerate(names):
         progress(done, len(names), name)
-        row: dict[str, object] = {"image": name, "path": paths[name].path}
+        row: dict[str, object] = {"image": name, "path": files[name].path}
         try:
-            result = segment(model, paths[name].read())
+            result = segment(model, files[name].read())
             row |= {"count": result.count, "doubt": result.doubt}
             if truths:
                 truth = read_mask(truths[name], result.labels.shape)

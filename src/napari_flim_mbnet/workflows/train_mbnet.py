@@ -80,11 +80,11 @@ def label_with(
             f"The teacher has the classes {', '.join(teacher.class_names)}, but an MBnet counts "
             "one. Learn a teacher from the markers of one class."
         )
-    paths = list(find_images(images).values())
-    paths = paths[:: -(-len(paths) // _MOST_TAUGHT)]
+    files = list(find_images(images).values())
+    files = files[:: -(-len(files) // _MOST_TAUGHT)]
     pairs = []
-    for done, file in enumerate(paths):
-        progress(done, len(paths), f"Labelling {file.path.name}")
+    for done, file in enumerate(files):
+        progress(done, len(files), f"Labelling {file.path.name}")
         image = with_channels_of(teacher, file.read())
         pairs.append((image, segment(teacher, image).labels))
     return pairs
