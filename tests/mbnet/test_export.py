@@ -4,6 +4,7 @@ import pytest
 import torch
 from mbnet.disks import disks
 
+import napari_flim_mbnet as fm
 from napari_flim_mbnet.mbnet.export import export_onnx
 
 
@@ -21,3 +22,10 @@ def test_onnx_runtime_gives_the_same_output_at_any_size(name, request):
     notes = session.get_modelmeta().custom_metadata_map
     assert ("Otsu" in notes["postprocessing"]) == (name == "paper_mbnet")
     assert b"network.py" not in graph
+
+
+def test_an_export_never_replaces_a_model(tmp_path):
+    fm.save_model(model := fm.load_model("nuclei"), tmp_path / "a.model")
+    with pytest.raises(fm.InputError, match="no ONNX file"):
+        fm.export(model, tmp_path / "a.model")
+    assert fm.load_model(tmp_path / "a.model").kind == "mbnet"

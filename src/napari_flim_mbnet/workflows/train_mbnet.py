@@ -94,6 +94,9 @@ def export(model: Model, path: str | Path) -> None:
     """Write an MBnet's network as an ONNX file."""
     from napari_flim_mbnet.mbnet.export import export_onnx  # training has no use for ONNX
 
+    path = Path(path)
+    if path.is_file() and path.suffix.lower() != ".onnx":
+        raise InputError(f"{path} exists and is no ONNX file. Choose a name that ends in .onnx.")
     graph = export_onnx(as_mbnet(model, "can be exported"))
-    with replacing(Path(path)) as file:
+    with replacing(path) as file:
         file.write(graph)
