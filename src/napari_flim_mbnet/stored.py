@@ -28,8 +28,8 @@ def _restore(value: Any, info: ValidationInfo) -> np.ndarray:
     return array
 
 
-Array = Annotated[np.ndarray, PlainValidator(_restore), PlainSerializer(_store)]
-"""An array field. With a dict as pydantic's context, the array lives there and JSON has its key."""
+StoredArray = Annotated[np.ndarray, PlainValidator(_restore), PlainSerializer(_store)]
+"""With a dict as pydantic's context, the array lives there and JSON has its key."""
 
 
 class Stored(BaseModel):

@@ -14,7 +14,7 @@ from napari_flim_mbnet.classifier.framing import SIDES, Framing
 from napari_flim_mbnet.classifier.pyramid import Pyramid
 from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
-from napari_flim_mbnet.stored import Array, Stored
+from napari_flim_mbnet.stored import Stored, StoredArray
 
 REACH = 1.75
 """A patch is this many windows wide, so that the window can turn and move in it."""
@@ -43,17 +43,17 @@ class Labelled:
 class Examples(Stored):
     """N patches, each centred on an object or an artifact."""
 
-    patches: Array
+    patches: StoredArray
     """(N, C, P, P) uint8."""
-    labels: Array
+    labels: StoredArray
     """(N,) 0 for an artifact, and the classes from 1."""
-    ellipses: Array
+    ellipses: StoredArray
     """(N, 3) height and width as shares of the window, and tilt."""
-    boxes: Array
+    boxes: StoredArray
     """(N, 4) in the pixels of the example's image."""
-    images: Array
+    images: StoredArray
     """(N,) the `fingerprint` of that image."""
-    mined: Array
+    mined: StoredArray
     """(N,) 0 if the user gave the class, 1 for a random window, 2 for a false find."""
 
     @model_validator(mode="after")

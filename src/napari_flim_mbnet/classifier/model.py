@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
-from napari_flim_mbnet import lazy
 from napari_flim_mbnet.classifier.boxes import boxes_of, whole
 from napari_flim_mbnet.classifier.ellipses import paint_ellipses
 from napari_flim_mbnet.classifier.examples import Examples, patch_side
 from napari_flim_mbnet.classifier.framing import SIDES, Framing
 from napari_flim_mbnet.classifier.pyramid import Pyramid, factors_for, peak_of
 from napari_flim_mbnet.classifier.size_prior import SizePrior
+from napari_flim_mbnet.lazy import Array
 from napari_flim_mbnet.objects.segmentation import Segmentation, keep_objects
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.classifier import ARTIFACT, ClassifierSettings
-from napari_flim_mbnet.stored import Array, Stored
+from napari_flim_mbnet.stored import Stored, StoredArray
 from napari_flim_mbnet.tiling import Reach, Tile
 from napari_flim_mbnet.trained import Trained
 
@@ -71,7 +71,7 @@ class ClassifierModel(Trained):
     class_names: tuple[str, ...] = Field(min_length=1)
     """The kinds of objects. The artifact is not among them."""
     framing: Framing
-    weights: dict[str, Array]
+    weights: dict[str, StoredArray]
     memory: Examples
     rounds: tuple[Round, ...] = Field(min_length=1)
 
@@ -108,9 +108,7 @@ class ClassifierModel(Trained):
         prior = SizePrior.of(self.memory, len(self.class_names))
         return Detector(network.eval(), self.framing, prior, self.settings)
 
-    def classify(
-        self, planes: lazy.Array, boxes: np.ndarray, progress: Progress = silent
-    ) -> np.ndarray:
+    def classify(self, planes: Array, boxes: np.ndarray, progress: Progress = silent) -> np.ndarray:
         """(N, 1 + K) probabilities of the artifact and each class, for boxes in raw planes."""
         if not len(boxes):
             return np.empty((0, len(self.verdicts)))
@@ -157,7 +155,7 @@ class ClassifierModel(Trained):
         side = int(np.clip(16 * window, *_TILE))
         return Reach(period, int(1.25 * window) + 2 * period, int(0.6 * prior.high.max()), side)
 
-    def survey(self, planes: lazy.Array) -> float:
+    def survey(self, planes: Array) -> float:
         """What each tile of (C, H, W) planes needs to know of the whole."""
         return peak_of(planes)
 

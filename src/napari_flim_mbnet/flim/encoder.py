@@ -10,17 +10,17 @@ from napari_flim_mbnet.flim.kernels import bofp_bank, cluster_bank, feature_poin
 from napari_flim_mbnet.flim.maps import Maps
 from napari_flim_mbnet.flim.patches import Marker
 from napari_flim_mbnet.settings.flim import FlimSettings
-from napari_flim_mbnet.stored import Array, Stored
+from napari_flim_mbnet.stored import Stored, StoredArray
 from napari_flim_mbnet.threads import each
 
 _MOST_ACTIVATIONS = 400_000_000  # of one block; a few such arrays fill a laptop's memory
 
 
 class Block(Stored):
-    weights: Array
+    weights: StoredArray
     """(K, C, size, size) float32."""
-    biases: Array
-    labels: Array
+    biases: StoredArray
+    labels: StoredArray
     """(K,) of each kernel's marker: 0 is background."""
 
     def activate(self, features: Maps, settings: FlimSettings, carried: int = 0) -> Maps:

@@ -15,7 +15,7 @@ from napari_flim_mbnet.flim.encoder import Block, activations
 from napari_flim_mbnet.flim.inputs import compress
 from napari_flim_mbnet.flim.maps import Maps
 from napari_flim_mbnet.settings.flim import FlimSettings
-from napari_flim_mbnet.stored import Array, Stored
+from napari_flim_mbnet.stored import Stored, StoredArray
 from napari_flim_mbnet.threads import by_rows
 
 
@@ -27,10 +27,10 @@ def feature_pyramid(
 
 
 class LearnedDecoder(Stored):
-    hidden_weights: Array
-    hidden_biases: Array
-    output_weights: Array
-    output_biases: Array
+    hidden_weights: StoredArray
+    hidden_biases: StoredArray
+    output_weights: StoredArray
+    output_biases: StoredArray
 
     def decode(self, pyramid: Sequence[Maps], settings: FlimSettings) -> np.ndarray:
         """(labels, h, w) logits; the first is the background's."""

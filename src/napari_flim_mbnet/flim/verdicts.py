@@ -10,7 +10,7 @@ from napari_flim_mbnet.flim.patches import patches
 from napari_flim_mbnet.objects.detection import Objects
 from napari_flim_mbnet.objects.polygons import rasterise
 from napari_flim_mbnet.objects.prior import Prior
-from napari_flim_mbnet.stored import Array, Stored
+from napari_flim_mbnet.stored import Stored, StoredArray
 
 VIEW = 9
 """Samples a side of the picture by which a marked place is recognised."""
@@ -26,10 +26,10 @@ class Verdict(Stored):
     point: Place
     label: int
     """0 removes the object at the point. A class adds an object there, or renames it."""
-    polygon: Array
+    polygon: StoredArray
     """The outline of the object to add."""
     spacing: int
-    view: Array
+    view: StoredArray
     """Levelled pixels around the point, so that the verdict holds for this picture alone."""
     on_rim_too: bool = True
     """Whether it also removes an object that has the point on its rim."""

@@ -14,7 +14,7 @@ from napari_flim_mbnet.objects.notes import Notes
 from napari_flim_mbnet.settings.counting import CountSettings
 from napari_flim_mbnet.settings.flim import FlimSettings
 from napari_flim_mbnet.settings.images import ImageSettings
-from napari_flim_mbnet.stored import Array, Stored
+from napari_flim_mbnet.stored import Stored, StoredArray
 
 FORMAT_VERSION = 1
 PROJECT_SUFFIX = ".flimproj"
@@ -58,7 +58,7 @@ class Place(Stored):
 class Embedded(Stored):
     """An image that came from no file."""
 
-    data: Array
+    data: StoredArray
     axes: str
     channel_names: tuple[str, ...]
     pixel_size: tuple[PositiveFloat, PositiveFloat] | None

@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt, model_validator
 from skimage import filters, measure
 
-from napari_flim_mbnet import lazy
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.exposure import Exposure, Levelling
 from napari_flim_mbnet.image import Image
+from napari_flim_mbnet.lazy import Array
 from napari_flim_mbnet.markers import OBJECT
 from napari_flim_mbnet.mbnet.cuts import Cuts, doubt_of, sigmoid
 from napari_flim_mbnet.mbnet.grids import match_channels, resize, resize_labels, square_input
@@ -27,7 +27,7 @@ from napari_flim_mbnet.objects.segmentation import (
 )
 from napari_flim_mbnet.scaling import Shrunk, enlarge, shrink
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
-from napari_flim_mbnet.stored import Array
+from napari_flim_mbnet.stored import StoredArray
 from napari_flim_mbnet.tiling import Reach, Tile
 from napari_flim_mbnet.trained import Trained
 
@@ -58,7 +58,7 @@ class MbnetModel(Trained):
     """None with a fixed input size."""
     cuts: Cuts | None
     """None where objects are Otsu's blobs."""
-    weights: dict[str, Array]
+    weights: dict[str, StoredArray]
 
     @model_validator(mode="after")
     def _check_parts(self) -> Self:
@@ -122,7 +122,7 @@ class MbnetModel(Trained):
             self.architecture.period * factor, context, width, min(2048 * factor // zoom, 2560)
         )
 
-    def survey(self, planes: lazy.Array, diameter: float | None = None) -> Levelling | None:
+    def survey(self, planes: Array, diameter: float | None = None) -> Levelling | None:
         """What each tile of (C, H, W) planes needs to know of the whole."""
         small = Shrunk(planes, self._scale(diameter)[0])
         return self.exposure.levelling(small) if self.exposure else None

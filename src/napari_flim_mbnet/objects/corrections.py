@@ -22,7 +22,7 @@ from napari_flim_mbnet.objects.runs import (
 )
 from napari_flim_mbnet.objects.segmentation import Segmentation, keep_objects
 from napari_flim_mbnet.settings.classifier import ARTIFACT
-from napari_flim_mbnet.stored import Array, Stored
+from napari_flim_mbnet.stored import Stored, StoredArray
 
 ERASED = ""
 """The class of pixels that were rubbed out of an object."""
@@ -33,7 +33,7 @@ _LEAST_LEFT = 0.4  # of a model's object beside the user's; less is the same obj
 class Corrections(Stored):
     """Patch `i + 1` of the runs is an object of `classes[i]`, an artifact, or `ERASED`."""
 
-    runs: Array = NO_RUNS
+    runs: StoredArray = NO_RUNS
     classes: tuple[str, ...] = ()
 
     @model_validator(mode="after")

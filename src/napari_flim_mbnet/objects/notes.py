@@ -10,7 +10,7 @@ from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.markers import BACKGROUND, Markers
 from napari_flim_mbnet.objects.amendments import Amendments
 from napari_flim_mbnet.objects.runs import LABEL, NO_RUNS, ROW, START, STOP, T, Z, paint
-from napari_flim_mbnet.stored import Array, Stored
+from napari_flim_mbnet.stored import Stored, StoredArray
 
 NO_POINTS = np.empty((0, 4), np.int32)
 _VALUES = range(1, 256)
@@ -19,12 +19,12 @@ _VALUES = range(1, 256)
 class Notes(Stored):
     """Points are (N, 4) whole (t, z, y, x)."""
 
-    clicks: Array = NO_POINTS
+    clicks: StoredArray = NO_POINTS
     click_labels: tuple[str, ...] = ()
-    strokes: Array = NO_RUNS
+    strokes: StoredArray = NO_RUNS
     """Runs with the values of a marker image."""
     amendments: Amendments = Amendments()
-    hand_count: Array | None = None
+    hand_count: StoredArray | None = None
     """A point on each object, if the user counted this image by hand."""
 
     @model_validator(mode="after")
