@@ -15,6 +15,8 @@ def window(make_napari_viewer, tmp_path, monkeypatch, caplog):
     def window(entry="Count from markers"):
         viewer = make_napari_viewer(show=True)
         viewer.window.resize(1366, 768)
+        # Mesa 22's software renderer crashes on a scene of one visual, once others were deleted.
+        viewer.canvas.overlays.scale_bar.visible = True
         users.append(User(viewer, entry))
         users[-1].wait()
         return users[-1]

@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 class Browser:
     def __init__(self, session: "Session") -> None:
         self._session, self.shelf = session, Shelf(session.viewer)
-        self._layers_timer = session.timer(0, self.notice_layers)
+        self._behind = False
         events = session.viewer.layers.events
         for event in (events.inserted, events.removed):
             event.connect(self._layers_moved)
 
     def catch_up(self) -> None:
         """A script may add a layer and press a button without a pause between the two."""
-        if self._layers_timer.isActive():
+        if self._behind:
             self.notice_layers()
 
     def open(self, path: str | Path | None) -> None:
@@ -50,11 +50,12 @@ class Browser:
         session.files.start(lambda _: open_work(Path(path)) if path else (Work(), None), done)
 
     def _layers_moved(self, _: Any = None) -> None:
-        self._layers_timer.start()  # napari is still in the middle of its change
+        self._behind = True
+        self._session.soon.emit(self.catch_up)  # napari is still in the middle of its change
 
     def notice_layers(self) -> None:
         session = self._session
-        self._layers_timer.stop()
+        self._behind = False
         closed, new = self.shelf.drop_closed(session.work), self.shelf.adopt_new(session.work)
         if session.canvas and session.canvas.sheet in closed:
             self._leave()

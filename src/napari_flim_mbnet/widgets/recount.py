@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from qtpy.QtCore import QTimer
+
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.io.projects import Setup
@@ -25,7 +27,8 @@ class Recount:
         """What to say after the count that is under way."""
         self.after_learning: Step | None = None
         self.after_counting: Step | None = None
-        self._view_timer = session.timer(250, self._follow_view)
+        self._view_timer = QTimer(session, singleShot=True, interval=250)
+        self._view_timer.timeout.connect(partial(session.attempt, self._follow_view))
         for event in (session.viewer.scene.camera.events, session.viewer.dims.events.point):
             event.connect(self._view_moved)
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
 from napari import Viewer, layers
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, Qt, Signal
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.io.models import Model
@@ -48,10 +47,13 @@ class Session(QObject):
     said = Signal()
     picked = Signal(int)
     """The user clicked the object with this label."""
+    soon = Signal(object)
+    """Attempts an action once the current event is over, and before the window is drawn again."""
 
     def __init__(self, viewer: Viewer) -> None:
         super().__init__()
         self.viewer = viewer
+        self.soon.connect(self.attempt, Qt.ConnectionType.QueuedConnection)
         self.work, self.keeper = Work(), self._new_keeper(None)
         self.canvas: Canvas | None = None
         self.stage = Stage(viewer, self._bind_keys)
@@ -74,11 +76,6 @@ class Session(QObject):
         viewer.mouse_drag_callbacks.append(self._pressed)  # by which the viewer keeps us alive
         ThreadPoolExecutor(1, "flim-mbnet-warm").submit(warm_up)
         self.attempt(self.browser.notice_layers)
-
-    def timer(self, milliseconds: int, action: Callable[[], None]) -> QTimer:
-        timer = QTimer(self, singleShot=True, interval=milliseconds)
-        timer.timeout.connect(partial(self.attempt, action))
-        return timer
 
     def _new_keeper(self, path: Path | None) -> Keeper:
         keeper = Keeper(self, path)

@@ -46,7 +46,10 @@ class RunStep(Step):
         )
         self.group_by.setEditable(True)
         self.group_by.lineEdit().setPlaceholderText("nothing")
-        self.exports = {name: QCheckBox(title) for name, title in _EXPORTS.items()}
+        self.exports = {
+            name: QCheckBox(title, toolTip=f"Also write each image's objects as {name}.")
+            for name, title in _EXPORTS.items()
+        }
         self.form = SettingsForm(BatchSettings, hidden=("exports", "group_by"))
         self.run_button = self.button(
             "Count all images", self.run, "With your corrections, regions and rules.", PRIMARY
