@@ -215,7 +215,7 @@ if __name__ == "__main__":
             continue
         with (
             tempfile.TemporaryDirectory() as folder,
-            patch("napari_flim_mbnet.widgets.keeper.data_folder", lambda: Path(folder)),
+            patch("napari_flim_mbnet.widgets.recent.data_folder", lambda: Path(folder)),
         ):
             viewer = napari.Viewer()
             viewer.window.resize(1366, 768)

@@ -64,6 +64,6 @@ def main(home: Path) -> None:
 if __name__ == "__main__":
     with (
         tempfile.TemporaryDirectory(prefix="lab") as folder,
-        patch("napari_flim_mbnet.widgets.keeper.data_folder", lambda: Path(folder)),
+        patch("napari_flim_mbnet.widgets.recent.data_folder", lambda: Path(folder)),
     ):
         main(Path(folder))

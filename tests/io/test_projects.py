@@ -68,6 +68,12 @@ def test_the_command_runs_a_project_and_corrects_only_its_own_pictures(project, 
     assert counts(tmp_path / "other") == [16]
 
 
+def test_corrections_stay_with_their_file_among_equal_pictures(project, tmp_path):
+    shutil.copy(project.parent / "a.tif", (tmp_path / "a.tif"))
+    counts, _ = fm.run_project(project, tmp_path / "**/a.tif", tmp_path / "out")
+    assert dict(counts[["image", "count"]].to_numpy()) == {"a.tif": 12, "images/a.tif": 11}
+
+
 def test_training_never_replaces_a_project(project, capsys):
     with pytest.raises(SystemExit):
         main(["train", "flim", "images", "--markers", "clicks", "-o", str(project)])

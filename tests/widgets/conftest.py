@@ -2,13 +2,13 @@ import pytest
 from scenes import cells
 from user import User
 
-from napari_flim_mbnet.widgets import keeper, session
+from napari_flim_mbnet.widgets import recent, session
 
 
 @pytest.fixture
 def window(make_napari_viewer, tmp_path, monkeypatch, caplog):
     """Opens a window of a laptop's size, and returns its user."""
-    monkeypatch.setattr(keeper, "data_folder", lambda: tmp_path / "app data")
+    monkeypatch.setattr(recent, "data_folder", lambda: tmp_path / "app data")
     monkeypatch.setattr(session, "warm_up", lambda: None)
     users = []
 

@@ -37,11 +37,11 @@ def test_delete_add_split_and_merge_outlast_later_runs(counted):
     assert totals(counted) == {12}
     counted.key("u")
 
-    before = counted.session.setup.model("flim")
+    before = counted.session.setup.models.get("flim")
     counted.go_to("Find")
     counted.press(counted.panel.find.mark.object_button)
     assert counted.click(CENTRES[9]) == "Count: 13 in a"
-    assert counted.session.setup.model("flim") is not before
+    assert counted.session.setup.models.get("flim") is not before
     labels = counted.layer("segmentation").data
     assert labels[CENTRES[5]] == 0
     assert 110 < np.sum(labels == labels[40, 40]) < 180
@@ -59,8 +59,13 @@ def test_painting_goes_on_with_the_same_object(counted):
     counted.drag((y, x), (y + 13, x))
     assert totals(counted) == {13}
     assert outlines.data[y, x + 13] == outlines.data[y + 13, x] == outlines.data[y, x]
+    assert counted.drag((78, 78), (82, 82)) == "Count: 14 in a"
+    outlines.paint_polygon([(115, 115), (115, 125), (125, 120)], 50)
+    assert counted.wait() == "Count: 15 in a"
     outlines.data[:4, :4] = 99  # as a script would, without telling anyone
-    assert counted.press(counted.panel.find.mark.learn_button) == "Count: 14 in a"
+    assert counted.press(counted.panel.find.mark.learn_button) == "Count: 16 in a"
+    counted.panel.hide()
+    assert (counted.session.tool, outlines.mode) == ("", "pan_zoom")
 
 
 def test_the_table_and_the_image_are_linked_both_ways(counted):
@@ -158,7 +163,7 @@ def test_verdicts_teach_a_classifier_in_rounds_that_can_be_undone(window, tmp_pa
     assert "right on its" in user.press(way.train_button)
     assert {len(user.layer("boxes").data)} == totals(user)
     user.press(way.undo_button)
-    assert (user.session.setup.model("classifier"), totals(user)) == (None, {count - 1})
+    assert (user.session.setup.models.get("classifier"), totals(user)) == (None, {count - 1})
 
 
 def test_activations_of_a_ready_mbnet(window):
@@ -166,7 +171,7 @@ def test_activations_of_a_ready_mbnet(window):
     user.viewer.add_image(SCENE.pixels, name="a", scale=(2, 2))
     way = user.panel.find.mbnet
     way.diameter.setValue(20)
-    assert user.press(way.count_button) == "Count: 12 in a, by MBnet"
+    assert user.press(way.count_button) == "Count: 12 in a, by the ready MBnet"
     user.press(way.maps_button)
     extents = [user.viewer.layers[name].extent.world[:, -2:] for name in ("a", "a activations")]
     np.testing.assert_allclose(*extents, atol=3)

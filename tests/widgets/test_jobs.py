@@ -58,9 +58,12 @@ def test_correct_the_ready_mbnet_retrain_and_run(user, data, tmp_path):
     made, counts = jobs.blood(user, fields, tmp_path / "blood")
     assert len(made) == 10
     assert len(user.panel.correct.hand.trainer.plot.losses) == 40
-    trained, ready = user.session.setup.model("mbnet"), fm.load_model("blood")
+    trained, ready = user.session.setup.models.get("mbnet"), fm.load_model("blood")
     assert not np.array_equal(trained.weights["output.weight"], ready.weights["output.weight"])
     assert list(counts) == list(fields)
+    user.choose(user.panel.find.mbnet.ready, "nuclei")
+    user.press(user.panel.find.mbnet.count_button)
+    assert user.session.setup.models["mbnet"] is trained
     for name, point, there in made:
         assert bool(tifffile.imread(tmp_path / f"blood results/labels/{name}.tif")[point]) == there
 

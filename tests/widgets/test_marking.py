@@ -73,7 +73,7 @@ def test_strokes_of_a_named_class(user):
         user.drag((y, x - 2), (y, x + 2))
     user.press(way.background_button)
     assert user.drag((40, 10), (40, 80), (40, 150)) == "Count: 12 in a"
-    assert user.session.setup.model("flim").class_names == ("egg",)
+    assert user.session.setup.models.get("flim").class_names == ("egg",)
 
 
 def test_a_folder_keeps_each_images_markers_and_suggests_the_next(user, tmp_path):
@@ -115,12 +115,12 @@ def test_errors_are_sentences(user, tmp_path):
     way = user.panel.find.mark
     assert "No image" in user.press(way.learn_button)
     user.viewer.add_image(SCENE.pixels, name="a")
-    assert "no markers" in user.press(way.learn_button)
+    assert "Mark some objects" in user.press(way.learn_button)
     assert "does not exist" in user.do(user.panel.header.load, tmp_path / "m")
     user.press(way.object_button)
     user.click((5, 5))
     assert "Background" in user.panel.hint.text()
-    assert "background too" in user.press(way.learn_button)
+    assert "Mark some background" in user.press(way.learn_button)
     way.form.fields["blocks"].value = "many"
     assert "blocks cannot be 'many'" in user.press(way.learn_button)
     (tmp_path / "broken.png").write_bytes(b"no picture")

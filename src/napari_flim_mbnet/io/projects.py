@@ -19,6 +19,9 @@ from napari_flim_mbnet.stored import Stored, StoredArray
 FORMAT_VERSION = 1
 PROJECT_SUFFIX = ".flimproj"
 
+Slot = Literal["flim", "mbnet", "ready", "classifier"]
+"""A project has a model of each kind, and a ready MBnet beside the user's own."""
+
 
 class Setup(Stored):
     """What holds for all images of a project."""
@@ -28,10 +31,9 @@ class Setup(Stored):
     counting: CountSettings = CountSettings()
     class_names: tuple[str, ...] = Field((OBJECT,), min_length=1)
     """Those of the markers. They name the values 1, 3, 4 and so on of the strokes."""
-    models: tuple[Annotated[Model, Field(discriminator="kind")], ...] = ()
-    """The latest of each kind."""
-    finder: Literal["flim", "mbnet", "classifier"] = "flim"
-    """The kind of model that finds the objects."""
+    models: dict[Slot, Annotated[Model, Field(discriminator="kind")]] = Field(default_factory=dict)
+    finder: Slot = "flim"
+    """The model that finds the objects."""
     checked: bool = True
     """Whether a classifier, if there is one, checks the objects of another model."""
     diameter: PositiveFloat | None = None
@@ -40,12 +42,15 @@ class Setup(Stored):
     """The markers have changed since the FLIM model learned from them."""
     group_by: str = ""
 
-    def model(self, kind: str) -> Model | None:
-        return next((model for model in self.models if model.kind == kind), None)
+    @model_validator(mode="after")
+    def _check_slots(self) -> Self:
+        if any(own.kind != slot.replace("ready", "mbnet") for slot, own in self.models.items()):
+            raise ValueError("a model is of the wrong kind")
+        return self
 
-    def having(self, model: Model) -> tuple[Model, ...]:
+    def having(self, model: Model) -> dict[Slot, Model]:
         """The models, with this one in place of its kind."""
-        return (*(other for other in self.models if other.kind != model.kind), model)
+        return self.models | {model.kind: model}
 
 
 class Place(Stored):
@@ -88,6 +93,8 @@ class Project(Stored):
     source: Place | None
     """The folder or file that was opened."""
     entries: tuple[Entry, ...]
+    others: tuple[Place, ...] = ()
+    """Without a source: the files that have no notes."""
     current: str
 
     @model_validator(mode="after")
@@ -105,6 +112,6 @@ def load_project(path: Path) -> Project:
     """No code in the file is run."""
     with reading(path, "a project", "Use a file that this program saved."):
         project = container.read(path, "project", FORMAT_VERSION, TypeAdapter(Project))
-        for model in project.setup.models:
+        for model in project.setup.models.values():
             check_model(model)
         return project

@@ -89,13 +89,22 @@ def _pieces(remains: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return pieces[*nearest] * whole
 
 
+def _dabs(inside: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Number an object 1, and what was painted with its label elsewhere from 2."""
+    pieces = measure.label(inside)
+    fresh = np.bincount(pieces.ravel(), known.ravel())[1:] == 0
+    numbers = np.where(fresh, np.cumsum(fresh) + (not fresh.all()), 1)
+    return np.append(0, numbers)[pieces]
+
+
 def as_patches(
     before: np.ndarray, after: np.ndarray, classes: Mapping[int, str], usual: str
 ) -> tuple[np.ndarray, list[str]]:
     """An edit as patches and their classes, for `Corrections.under`.
 
     Each object that changed becomes the user's, with its class or else the `usual` one. One that
-    was rubbed out whole is an artifact, and one that was rubbed through is two.
+    was rubbed out whole is an artifact, one that was rubbed through is two, and a separate dab of
+    paint is an object of its own.
     """
     changed = before != after
     rubbed = changed & (after == 0)
@@ -105,7 +114,7 @@ def as_patches(
         if label <= len(new) and (box := new[label - 1]):
             inside = after[box] == label
             was_cut = (before[rubbed] == label).any()
-            pieces = _pieces(inside, inside) if was_cut else inside.astype(int)
+            pieces = _pieces(inside, inside) if was_cut else _dabs(inside, before[box] > 0)
             patches[box][inside] = pieces[inside] + len(names)
             origin = int(np.bincount(before[box][inside]).argmax())  # a split keeps the class
             names += [classes.get(label) or classes.get(origin) or usual] * pieces.max()

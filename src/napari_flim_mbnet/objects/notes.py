@@ -1,7 +1,7 @@
 """Everything that a user drew on one image."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -9,11 +9,18 @@ from pydantic import model_validator
 from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.markers import BACKGROUND, Markers
 from napari_flim_mbnet.objects.amendments import Amendments
+from napari_flim_mbnet.objects.corrections import Corrections
 from napari_flim_mbnet.objects.runs import LABEL, NO_RUNS, ROW, START, STOP, T, Z, paint
 from napari_flim_mbnet.stored import Stored, StoredArray
 
 NO_POINTS = np.empty((0, 4), np.int32)
 _VALUES = range(1, 256)
+
+
+def _same(first: Any, second: Any) -> bool:
+    if isinstance(first, Corrections):
+        return first.classes == second.classes and np.array_equal(first.runs, second.runs)
+    return np.array_equal(first, second) if isinstance(first, np.ndarray) else first == second
 
 
 class Notes(Stored):
@@ -36,6 +43,15 @@ class Notes(Stored):
         if len(self.clicks) != len(self.click_labels):
             raise ValueError("each click needs a label")
         return self
+
+    def changed(self, **fields: Any) -> "Notes":
+        """With new values for fields of the notes or their amendments; itself if none differs."""
+        now = dict(self) | dict(self.amendments)
+        new = {name: value for name, value in fields.items() if not _same(value, now[name])}
+        own = {name: new.pop(name) for name in Amendments.model_fields if name in new}
+        if not (new or own):
+            return self
+        return self.model_copy(update=new | {"amendments": self.amendments.model_copy(update=own)})
 
     def check_fits(self, sizes: Sequence[float]) -> None:
         """Raise a ValueError unless all lies in an image with these sizes along T, Z, Y and X."""

@@ -3,10 +3,15 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image
+from napari_flim_mbnet.io.projects import PROJECT_SUFFIX
 from napari_flim_mbnet.progress import Progress
 from napari_flim_mbnet.widgets.canvas import Canvas
 from napari_flim_mbnet.widgets.display import layer_data
+from napari_flim_mbnet.widgets.recent import project_of
 from napari_flim_mbnet.widgets.shelf import Shelf
 from napari_flim_mbnet.widgets.worker import Step
 from napari_flim_mbnet.workflows.work import Work, open_work
@@ -15,10 +20,23 @@ if TYPE_CHECKING:
     from napari_flim_mbnet.widgets.session import Session
 
 
+def _read(path: Path) -> tuple[Work, Path | None, str]:
+    """A project that cannot be read is left as it is, and does not keep its images shut."""
+    try:
+        return *open_work(path, project_of(path)), ""
+    except InputError as error:
+        if path.suffix.lower() == PROJECT_SUFFIX:
+            raise
+        work = Work()
+        work.add_images(path)
+        return work, None, f"{error} This is a new project."
+
+
 class Browser:
     def __init__(self, session: "Session") -> None:
         self._session, self.shelf = session, Shelf(session.viewer)
         self._behind = False
+        session.aside.busy_changed.connect(lambda: session.soon.emit(self.tidy))
         events = session.viewer.layers.events
         for event in (events.inserted, events.removed):
             event.connect(self._layers_moved)
@@ -28,26 +46,32 @@ class Browser:
         if self._behind:
             self.notice_layers()
 
-    def open(self, path: str | Path | None) -> None:
-        """Open a project, a folder or an image file. None starts an empty project."""
+    def open(self, path: str | Path | None, keep_setup: bool = False) -> None:
+        """Open a project, a folder or an image file. None starts an empty project.
+
+        With `keep_setup`, images that have no models yet get the current ones, with their rules.
+        """
         session = self._session
+        if session.long.busy:
+            raise InputError("A job is still running. Wait for it, or cancel it.")
         session.keeper.wait()
 
-        def done(opened: tuple[Work, Path | None]) -> None:
+        def done(opened: tuple[Work, Path | None, str]) -> None:
+            work, file, remark = opened
+            if keep_setup and not work.setup.models:
+                work.setup = session.setup.model_copy(update={"stale": False})
             self._leave()
-            session.long.cancel()
-            session.begin(*opened)
+            session.begin(work, file)
             self.shelf.forget(keep_layers_out=path is not None)
-            session.tool = session.tool or "clicks" * (not session.setup.models)
-            present = [name for name, sheet in session.work.sheets.items() if sheet.source]
-            session.say("")
-            if present:
-                self.choose(session.work.current if session.work.current in present else present[0])
+            if work.missing:
+                remark = f"{len(work.missing)} image(s) are missing: see Open > Find moved images."
+            session.say(remark)
+            if present := [name for name, sheet in work.sheets.items() if sheet.source]:
+                self.choose(work.current if work.current in present else present[0], remark)
             else:
                 self.notice_layers()
-            session.changed.emit()
 
-        session.files.start(lambda _: open_work(Path(path)) if path else (Work(), None), done)
+        session.files.start(lambda _: _read(Path(path)) if path else (Work(), None, ""), done)
 
     def _layers_moved(self, _: Any = None) -> None:
         self._behind = True
@@ -80,13 +104,14 @@ class Browser:
         if sheet := canvas.sheet if canvas else session.sheet:
             self.shelf.put_away(sheet)
         session.live.cancel()
+        session.aside.cancel()
         session.recount.after_counting = None
 
     def choose(self, name: str, remark: str = "", then: Step | None = None) -> None:
         """Show an image with its notes, and count it."""
         session = self._session
         sheet, reading = session.work.sheets[name], session.setup.reading
-        earlier = session.canvas.stage.picture.image.shape if session.canvas else None
+        earlier = session.stage.picture.layer.extent.world if session.canvas else []
         self._leave()
         session.work.current, sheet.set_aside = name, False
         session.save()
@@ -99,7 +124,7 @@ class Browser:
             session.canvas = Canvas(
                 session, sheet, self.shelf.bring_out(sheet, image, data, reading)
             )
-            if data and image.shape != earlier:
+            if data and not np.array_equal(session.stage.picture.layer.extent.world, earlier):
                 session.viewer.fit_to_view()
             session.say(remark)
             session.canvas.show_notes()
@@ -112,11 +137,11 @@ class Browser:
         if self.shelf.layers_of(sheet):
             show(sheet.open(reading), [])
         else:
-            session.live.start(read, lambda found: show(*found))
+            session.aside.start(read, lambda found: show(*found))
 
     def tidy(self) -> None:
         """Without an image, the layers that waited for the next one go."""
         session = self._session
-        if not (session.canvas or session.live.busy):
+        if not (session.canvas or session.aside.busy):
             session.stage.drop_spares()
             self.shelf.drop_spares()

@@ -33,7 +33,7 @@ class Canvas:
         self.stage = session.stage
         self.stage.begin(picture, sheet.name)
         self.notes = NoteLayers(self.stage, self._drawn)
-        self.results = ResultLayers(self.stage, partial(session.attempt, self.take_edits))
+        self.results = ResultLayers(self.stage, partial(self._now_and_soon, self.take_edits))
         self._pressing, self._held_back = False, False
         if not is_ours(picture.layer):
             for name in ("data", "scale", "translate", "rotate", "affine", "units"):
@@ -52,7 +52,13 @@ class Canvas:
         tools.take_up(self.stage, session.tool)
 
     def _drawn(self, read: Callable[[], dict[str, Any]]) -> None:
-        self._session.attempt(lambda: self._session.amend(self.sheet, **read()))
+        self._now_and_soon(lambda: self._session.amend(self.sheet, **read()))
+
+    def _now_and_soon(self, action: Callable[[], Any]) -> None:
+        """napari's polygon tool says that it has painted before it does so."""
+        session = self._session
+        session.attempt(action)
+        session.soon.emit(lambda: session.canvas is self and action())
 
     def take_edits(self) -> bool:
         """Keep what was painted in the segmentation, and say whether anything was."""
@@ -112,7 +118,9 @@ class Canvas:
         for index, axis in enumerate(picture.axes):
             if axis in "TZ":
                 viewer.dims.set_point(index - picture.ndim, middle[index])
-        viewer.scene.camera.center = tuple(middle[-2:])
+        viewer.scene.camera.center = tuple(
+            middle[[a - viewer.dims.ndim for a in viewer.dims.displayed]]
+        )
         viewer.scene.camera.zoom = _ON_SCREEN * np.sqrt(2) / np.linalg.norm((last - first)[-2:])
 
     def foreign_layers(self, kinds: Any = layers.Points | layers.Labels) -> list[layers.Layer]:

@@ -1,6 +1,7 @@
 """The base of the panel's parts, and the small things that they are made of."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import Qt
@@ -17,6 +18,7 @@ from qtpy.QtWidgets import (
 )
 from superqt import QCollapsible
 
+from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.widgets.session import Session
 
 PRIMARY = "QPushButton:enabled { background: #2f6fde; color: white; font-weight: bold; }"
@@ -103,6 +105,7 @@ class Part(QWidget):
         box = QComboBox(toolTip=tooltip)
         box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         box.addItems(items)
+        box.activated.connect(lambda _: self.setFocus())  # keys go on to the image
         box.activated.connect(self.slot(action))
         return box
 
@@ -121,11 +124,20 @@ class Part(QWidget):
             action(path)
 
     def ask_to_save(self, title: str, name: str, suffix: str, action: Callable[[str], Any]) -> None:
-        dialog = QFileDialog(self, title, self._home(), f"*{suffix}", defaultSuffix=suffix[1:])
+        # Not among the images, where a label TIFF would be counted as one.
+        source = self.session.work.source or next(iter(self.session.work.files()), None)
+        home = (source if source.is_dir() else source.parent).parent if source else Path.home()
+        dialog = QFileDialog(self, title, str(home), f"*{suffix}", defaultSuffix=suffix[1:])
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.selectFile(name.replace("/", " ") + suffix)
         if dialog.exec():
-            action(dialog.selectedFiles()[0])
+            path = dialog.selectedFiles()[0]
+            if (
+                not path.lower().endswith((suffix, f"{suffix}f"))
+                and Path(path := path + suffix).exists()
+            ):
+                raise InputError(f"{path} exists. Choose it by its full name to replace it.")
+            action(path)
 
 
 def text(words: str = "", style: str = "") -> QLabel:

@@ -1,5 +1,6 @@
 """Show an image as layers: in colour, or one for each channel, and as a pyramid if it has one."""
 
+from itertools import product
 from typing import Any
 
 import dask.array
@@ -7,10 +8,12 @@ import numpy as np
 from napari.types import LayerDataTuple
 
 from napari_flim_mbnet.image import Image
+from napari_flim_mbnet.lazy import bands
 
 _COLOURMAPS = ("cyan", "magenta", "yellow", "green", "red", "blue")
 _MOST_SHOWN = 8  # channels; a layer takes napari a while to make
 _CHUNK = 1024
+_GLANCE = 512  # pixels a side of the windows that set the contrast
 
 
 def _arranged(data: Any, image: Image) -> Any:
@@ -48,13 +51,14 @@ def layer_data(image: Image, name: str, **style: Any) -> list[LayerDataTuple]:
     }
     middle = levels[-1][(0,) * ("T" in image.axes)]
     middle = middle[len(middle) // 2] if "Z" in image.axes else middle
-    top, left = (max(size // 2 - _CHUNK, 0) for size in middle.shape[:2])
-    sample = middle[top : top + 2 * _CHUNK : 4, left : left + 2 * _CHUNK : 4]
+    starts = product(*(bands(size, _GLANCE, 4) for size in middle.shape[:2]))
+    parts = (middle[y : y + _GLANCE : 4, x : x + _GLANCE : 4] for y, x in starts)
+    sample = np.concatenate([np.asarray(part).reshape(-1, part.shape[-1]) for part in parts])
 
     def layer(channels: int | slice, **more: Any) -> LayerDataTuple:
         data = [level[..., channels] for level in levels]
         plain = sample.dtype == np.uint8
-        limits = (0, 255) if plain else _limits(np.asarray(sample[..., channels]))
+        limits = (0, 255) if plain else _limits(sample[:, channels])
         options = style | more | {"contrast_limits": limits}
         return LayerDataTuple((data if len(data) > 1 else data[0], options, "image"))
 

@@ -10,13 +10,14 @@ from napari_flim_mbnet.io.images import IMAGE_SUFFIXES
 from napari_flim_mbnet.io.models import Model, load_model, save_model
 from napari_flim_mbnet.io.projects import PROJECT_SUFFIX
 from napari_flim_mbnet.widgets.controls import Part, row, set_items
-from napari_flim_mbnet.widgets.keeper import last_project
+from napari_flim_mbnet.widgets.recent import recent_projects
 from napari_flim_mbnet.widgets.session import Session
 
-_FINDERS = {
-    "flim": "your markers (FLIM)",
-    "mbnet": "the MBnet",
-    "classifier": "the classifier alone",
+_TITLES = {
+    "flim": "FLIM network",
+    "mbnet": "MBnet",
+    "ready": "ready MBnet",
+    "classifier": "classifier",
 }
 
 
@@ -25,7 +26,7 @@ class Header(Part):
         super().__init__(session)
         self.open_button = self.menu("Open", self._project_menu, "Images and projects.")
         self.model_button = self.menu("Model", self._model_menu, "Choose, load or save a model.")
-        self.undo_button = self.button("Undo (U)", session.undo, "Take back the last mark or edit.")
+        self.undo_button = self.button("Undo (U)", session.undo, "Take back the last change.")
         self.images = self.chooser(lambda: self.step(0), "● has marks or corrections.")
         self.images.setPlaceholderText("no image")
         self.previous_button = self.button("◀", partial(self.step, -1), "The previous image.")
@@ -46,7 +47,7 @@ class Header(Part):
         }
         set_items(self.images, list(titles.values()), titles.get(work.current, ""))
         self._names = list(titles)
-        self.undo_button.setEnabled(self.session.can_undo)
+        self.undo_button.setEnabled(bool(self.session.undos))
         for button in (self.previous_button, self.next_button):
             button.setEnabled(len(titles) > 1)
 
@@ -65,7 +66,11 @@ class Header(Part):
             "Project…": partial(
                 self.ask_to_open, "A project", f"*{PROJECT_SUFFIX}", session.browser.open
             ),
-            "Last project": lambda: session.browser.open(last_project()),
+            "Folder, to count with the current model…": partial(
+                self.ask_for_folder,
+                "A folder of images",
+                partial(session.browser.open, keep_setup=True),
+            ),
             "New project from the open layers": partial(session.browser.open, None),
             "Save project as…": partial(
                 self.ask_to_save, "Save the project", "counting", PROJECT_SUFFIX, session.save_as
@@ -75,32 +80,40 @@ class Header(Part):
             entries["Find moved images…"] = partial(
                 self.ask_for_folder, "The folder that the images are in now", self.find_moved
             )
+            entries["Forget the missing images and their marks"] = self.forget_missing
+        for path in recent_projects():
+            entries[f"Recent: {path.parent.name}/{path.stem}"] = partial(session.browser.open, path)
         return entries
 
     def find_moved(self, folder: str | Path) -> None:
-        work, before = self.session.work, self.session.work.missing
+        work = self.session.work
+        lost = [work.sheets[name] for name in work.missing]
         work.add_images(Path(folder), only_if_known=True)
+        if not (found := [sheet for sheet in lost if sheet.source]):
+            raise InputError(f"{folder} holds none of the missing images. Choose their folder.")
+        self.session.browser.choose(found[0].name, f"Found {len(found)} of {len(lost)} image(s).")
+
+    def forget_missing(self) -> None:
+        for name in self.session.work.missing:
+            del self.session.work.sheets[name]
         self.session.save()
-        self.session.browser.choose(
-            next(n for n in work.sheets if n in before and work.sheets[n].source)
-        )
 
     def _model_menu(self) -> dict[str, Callable[[], Any]]:
         setup, configure = self.session.setup, self.session.configure
         entries: dict[str, Callable[[], Any]] = {}
-        for model in setup.models:
-            tick = "✓ " * (model.kind == setup.finder)
-            entries[f"{tick}Count with {_FINDERS[model.kind]}"] = partial(
-                configure, finder=model.kind
+        for slot in setup.models:
+            tick = "✓ " * (slot == setup.finder)
+            entries[f"{tick}Find objects with the {_TITLES[slot]}"] = partial(
+                configure, finder=slot
             )
-        if setup.model("classifier") and setup.finder != "classifier":
+        if "classifier" in setup.models and setup.finder != "classifier":
             title = "✓ " * setup.checked + "Check objects with the classifier"
             entries[title] = partial(configure, checked=not setup.checked)
-        entries["Load model…"] = partial(self.ask_to_open, "A model", "*.model", self.load)
-        for model in setup.models:
-            save = partial(self.save, kind=model.kind)
-            entries[f"Save {model.kind} model…"] = partial(
-                self.ask_to_save, "Save the model", model.kind, ".model", save
+        entries["Load a model…"] = partial(self.ask_to_open, "A model", "*.model", self.load)
+        for slot in setup.models:
+            save = partial(self.save, kind=slot)
+            entries[f"Save the {_TITLES[slot]}…"] = partial(
+                self.ask_to_save, "Save the model", slot, ".model", save
             )
         return entries
 
@@ -109,8 +122,9 @@ class Header(Part):
         session = self.session
 
         def done(model: Model) -> None:
-            checks = model.kind == "classifier" and session.setup.model(session.setup.finder)
+            checks = model.kind == "classifier" and session.setup.models.get(session.setup.finder)
             finder = session.setup.finder if checks else model.kind
+            session.take_up("")
             session.say(f"Loaded {Path(path).name}.")
             session.use(
                 model,
@@ -123,7 +137,7 @@ class Header(Part):
 
     def save(self, path: str | Path, kind: str = "") -> None:
         def job(setup: Any, _: Any) -> None:
-            if (model := setup.model(kind or setup.finder)) is None:
+            if (model := setup.models.get(kind or setup.finder)) is None:
                 raise InputError("There is no model yet. Mark an image, or load one.")
             save_model(model, path)
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from napari import Viewer
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QFontMetrics
+from qtpy.QtGui import QFontMetrics, QHideEvent
 from qtpy.QtWidgets import QProgressBar, QScrollArea, QSizePolicy, QStackedWidget, QWidget
 
 from napari_flim_mbnet.widgets.controls import Part, row, text
@@ -81,12 +81,21 @@ class Panel(Part):
         # Or napari would fill the dock's spare height with a gap.
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
+        session.put_down()
+        session.began.connect(self._begin)
         session.said.connect(self._show_message)
         for worker in session.workers:
             worker.busy_changed.connect(self._show_busy)
         session.live.progressed.connect(self._show_live_progress)
         session.long.progressed.connect(self._show_progress)
         self._show_message()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if not event.spontaneous():  # a tool that no panel shows must not go on working
+            self.session.put_down()
+
+    def _begin(self) -> None:
+        self._pages.setCurrentIndex(0)
 
     @property
     def step(self) -> str:
@@ -105,10 +114,8 @@ class Panel(Part):
         work = self.session.work
         for title, button in self.tabs.items():
             button.setChecked(title == self.step)
-        if work.missing:
-            self.hint.setText(
-                f"{len(work.missing)} image(s) are missing. Choose Open > Find moved images."
-            )
+        if work.missing and not self.session.canvas:
+            self.hint.setText("Choose Open > Find moved images.")
         elif not work.sheets:
             self.hint.setText(
                 "Press Open and choose a folder of images, or drop an image on napari."
@@ -118,8 +125,9 @@ class Panel(Part):
 
     def _show_message(self) -> None:
         session = self.session
-        self.status.setText(session.message)
-        looks = ("#e5484d", "normal") if session.alarm else ("transparent", "bold")
+        warning = session.keeper.warning
+        self.status.setText(f"{session.message} {warning}".strip())
+        looks = ("#e5484d", "normal") if session.alarm or warning else ("transparent", "bold")
         self.status.setStyleSheet(_STATUS.format(*looks))
         self._show_busy()
 

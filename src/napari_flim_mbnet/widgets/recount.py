@@ -46,9 +46,7 @@ class Recount:
         self.remark, self.after_counting = "", then or self.after_counting
         if not (canvas or self.after_learning):
             return
-        wanted = (
-            insist or self.after_learning or (session.follows_clicks and all(session.work.marks()))
-        )
+        wanted = insist or self.after_learning or session.follows_clicks
         relearn = wanted and setup.stale and setup.finder == "flim"
         view = canvas.stage.picture.view(session.viewer.dims.point) if canvas else None
 
@@ -63,7 +61,7 @@ class Recount:
                     for found in self._counter.find(recipe, image, view, progress):
                         yield partial(self._show, settle(found, image, amendments, now.counting))
                 else:
-                    yield canvas.results.clear
+                    yield self._clear
             yield self._counted
 
         session.live.stream(job)
@@ -82,6 +80,13 @@ class Recount:
         waiting, self.after_counting = self.after_counting, None
         if waiting:
             waiting()
+
+    def _clear(self) -> None:
+        session = self._session
+        if session.outcome:
+            session.say("")
+        session.shown().results.clear()
+        session.changed.emit()
 
     def _show(self, outcome: Outcome) -> None:
         session = self._session

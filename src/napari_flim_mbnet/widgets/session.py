@@ -1,9 +1,10 @@
 """The project that is open in a viewer. All panels of that viewer show and change this one."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from napari import Viewer, layers
@@ -11,7 +12,7 @@ from qtpy.QtCore import QObject, Qt, Signal
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.io.models import Model
-from napari_flim_mbnet.io.projects import PROJECT_SUFFIX, Setup
+from napari_flim_mbnet.io.projects import Setup
 from napari_flim_mbnet.markers import BACKGROUND
 from napari_flim_mbnet.objects.notes import Notes
 from napari_flim_mbnet.widgets.browser import Browser
@@ -24,6 +25,7 @@ from napari_flim_mbnet.widgets.tools import (
     MARKING,
     OBJECT_KEY,
     UNDO_KEYS,
+    take_up,
 )
 from napari_flim_mbnet.widgets.worker import Worker, sentence
 from napari_flim_mbnet.workflows.counter import warm_up
@@ -33,6 +35,15 @@ from napari_flim_mbnet.workflows.work import Work
 
 _SESSIONS: "WeakValueDictionary[int, Session]" = WeakValueDictionary()
 _MOST_UNDOS = 200
+
+
+class Undo(NamedTuple):
+    """How things were before a change."""
+
+    what: str
+    setup: Setup
+    sheet: Sheet | None
+    notes: Notes | None
 
 
 def session_of(viewer: Viewer) -> "Session":
@@ -45,6 +56,8 @@ def session_of(viewer: Viewer) -> "Session":
 class Session(QObject):
     changed = Signal()
     said = Signal()
+    began = Signal()
+    """Another project was opened."""
     picked = Signal(int)
     """The user clicked the object with this label."""
     soon = Signal(object)
@@ -65,21 +78,24 @@ class Session(QObject):
         self.long = Worker(self)
         """Trains and runs batches, which no click may replace."""
         self.aside = Worker(self)
-        """Works out the layers that explain a model."""
+        """Reads the image that is to be shown, and works out the layers that explain a model."""
         self.files = Worker(self)
         """Opens projects and models, and exports."""
         self.workers = self.live, self.long, self.aside, self.files
-        self._undos: list[tuple[Sheet, Notes]] = []
+        self.undos: deque[Undo] = deque(maxlen=_MOST_UNDOS)
+        self.revision = 0
+        """Rises with each change that the user makes."""
         for worker in self.workers:
             worker.failed.connect(self._fail)
         self.browser, self.recount = Browser(self), Recount(self)
+        viewer.dims.events.ndisplay.connect(self._display_changed)
         viewer.mouse_drag_callbacks.append(self._pressed)  # by which the viewer keeps us alive
         ThreadPoolExecutor(1, "flim-mbnet-warm").submit(warm_up)
         self.attempt(self.browser.notice_layers)
 
     def _new_keeper(self, path: Path | None) -> Keeper:
         keeper = Keeper(self, path)
-        keeper.saved.connect(self._saved)
+        keeper.saved.connect(self.said)
         return keeper
 
     @property
@@ -108,7 +124,6 @@ class Session(QObject):
     def _fail(self, error: Exception) -> None:
         self.recount.give_up()
         self.say(sentence(error), alarm=True)
-        self.browser.tidy()
         self.changed.emit()
 
     def attempt(self, action: Callable[[], Any]) -> None:
@@ -121,75 +136,79 @@ class Session(QObject):
 
     def begin(self, work: Work, path: Path | None) -> None:
         """Go over to another project, which the file at `path` keeps."""
-        self.work, self.keeper, self._undos = work, self._new_keeper(path), []
+        self.work, self.keeper, self.marks_background = work, self._new_keeper(path), False
+        self.revision += 1
+        self.undos.clear()
         self.recount.give_up()
+        self.began.emit()
+        self.tool = "" if work.setup.models else "clicks"
 
     def save_as(self, path: str | Path) -> None:
-        path = Path(path)
-        if path.suffix != PROJECT_SUFFIX:
-            path = path.with_name(path.name + PROJECT_SUFFIX)
-            if path.exists():
-                raise InputError(f"{path} exists. Choose it by its full name to replace it.")
-        self.keeper = self._new_keeper(path)
+        self.keeper.wait()
+        self.keeper = self._new_keeper(Path(path))
         self.keeper.save(self.work)
-
-    def _saved(self, note: str) -> None:
-        if note:
-            self.say(note, alarm=True)
-        self.said.emit()
 
     def save(self) -> None:
         """Nothing is written beside the images until there is something to keep."""
-        if self.keeper.begun or any(not s.notes.empty for s in self.work.sheets.values()):
+        noted = any(not sheet.notes.empty for sheet in self.work.sheets.values())
+        if self.keeper.begun or noted or (self.setup.models and self.work.files()):
             self.keeper.save(self.work)
         self.changed.emit()
 
     def configure(self, **changes: Any) -> None:
         """Change the setup, and count anew."""
-        changes["stale"] = changes.get("stale", self.setup.stale) or bool(
-            changes.keys() & {"reading", "learning"} and self.work.marked()
-        )
+        if changes.keys() & {"reading", "learning"} and all(self.work.marks()):
+            changes["stale"] = True
+        self._remember(None, "model" if "models" in changes else "setting")
         self.work.setup = self.setup.model_copy(update=changes)
-        self.save()
-        if "reading" in changes and self.sheet:
-            self.browser.choose(self.sheet.name)
-        else:
-            self.recount.count()
+        self._follow(reread="reading" in changes)
 
     def use(self, model: Model, **changes: Any) -> None:
         self.configure(models=self.setup.having(model), **changes)
 
     def amend(self, sheet: Sheet, **changes: Any) -> None:
-        """Change fields of an image's notes or amendments, in a way that can be undone."""
-        own: dict[str, Any] = {
-            name: changes.pop(name) for name in ("corrections", "regions") if name in changes
-        }
-        changes["amendments"] = sheet.notes.amendments.model_copy(update=own)
-        self._undos = [*self._undos[-_MOST_UNDOS:], (sheet, sheet.notes)]
-        self._note(sheet, sheet.notes.model_copy(update=changes))
-
-    def _note(self, sheet: Sheet, notes: Notes) -> None:
-        before, sheet.notes = sheet.notes, notes
-        if notes.clicks is not before.clicks or notes.strokes is not before.strokes:
-            self.work.setup = self.setup.model_copy(update={"stale": True, "finder": "flim"})
-        self.save()
+        """Change fields of an image's notes or amendments."""
+        before, notes = sheet.notes, sheet.notes.changed(**changes)
+        if notes is before:
+            return
+        marked = bool(changes.keys() & {"clicks", "strokes"})
+        self._remember(sheet, "marker" if marked else "change")
+        sheet.notes = notes
+        if marked:  # the model at hand goes on counting until there is enough to learn from
+            enough = all(self.work.marks())
+            learning = {"stale": enough} | ({"finder": "flim"} if enough else {})
+            self.work.setup = self.setup.model_copy(update=learning)
         if sheet is self.sheet and notes.hand_count is before.hand_count:
+            self._follow()
+        else:
+            self.save()
+
+    def _follow(self, reread: bool = False) -> None:
+        self.save()
+        if reread and self.sheet:
+            self.browser.choose(self.sheet.name)
+        else:
             self.recount.count()
 
-    @property
-    def can_undo(self) -> bool:
-        return bool(self._undos)
+    def _remember(self, sheet: Sheet | None, what: str) -> None:
+        self.revision += 1
+        self.undos.append(Undo(what, self.setup, sheet, sheet.notes if sheet else None))
 
     def undo(self) -> None:
-        """Take back the last marker, correction, verdict or region, in whichever image."""
-        if not self._undos:
+        """Take back the last marker, correction, verdict, region, setting or model."""
+        if not self.undos:
             raise InputError("There is nothing to undo.")
-        sheet, notes = self._undos.pop()
-        self._note(sheet, notes)
-        if self.canvas and sheet is self.canvas.sheet:
+        (what, setup, sheet, notes), reading = self.undos.pop(), self.setup.reading
+        self.work.setup, self.revision = setup, self.revision + 1
+        if sheet and notes:
+            sheet.notes = notes
+        if sheet and sheet is not self.sheet and sheet.name in self.work.sheets:
+            self.browser.choose(sheet.name, f"Your last {what} here is undone.")
+            return
+        if self.canvas:
             self.canvas.show_notes()
-        elif sheet.name in self.work.sheets:
-            self.browser.choose(sheet.name)
+        self._follow(reread=setup.reading != reading)
+        self.recount.remark = "" if sheet else f"The last {what} is undone."
 
     @property
     def class_name(self) -> str:
@@ -202,9 +221,25 @@ class Session(QObject):
         if self.tool == "hand count":
             self.stage.set_visible(True, "segmentation", "count")
         self.tool = tool
+        if tool:
+            self.viewer.dims.ndisplay = 2
         if self.canvas:
             self.canvas.show_notes()
+            if self.outcome and self.stage.layer("segmentation") is None and tool:
+                self.recount.count()
         self.changed.emit()
+
+    def put_down(self, *_: Any) -> None:
+        """Give the mouse back to napari, when no panel shows the tool or it cannot work."""
+        if self.tool:
+            self.tool = ""
+            self.stage.set_visible(True, "segmentation", "count")
+            take_up(self.stage, "")
+            self.changed.emit()
+
+    def _display_changed(self, event: Any) -> None:
+        if event.value == 3:
+            self.put_down()
 
     def mark(self, label: str, tool: str = "") -> None:
         """Go on marking, with a class or the background."""
@@ -222,7 +257,8 @@ class Session(QObject):
             layer.bind_key(key, lambda _, action=action: self.attempt(action), overwrite=True)
 
     def cancel(self) -> None:
-        (self.long if self.long.busy else self.live).cancel()
+        for worker in [self.long] if self.long.busy else self.workers:
+            worker.cancel()
         self.recount.give_up()
         self.say("Cancelled.")
 

@@ -9,7 +9,7 @@ from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.settings.images import ImageSettings
 from napari_flim_mbnet.widgets.adoption import are_channels, as_sheet, grouped, layer_axes
 from napari_flim_mbnet.widgets.pictures import Picture
-from napari_flim_mbnet.widgets.stage import ROLE, is_ours
+from napari_flim_mbnet.widgets.stage import create, is_ours
 from napari_flim_mbnet.workflows.sheets import Sheet
 from napari_flim_mbnet.workflows.work import Work
 
@@ -104,6 +104,8 @@ class Shelf:
         if not (group := self.layers_of(sheet)):
             group = self._groups[sheet] = self._reuse(data) or [self._add(*own) for own in data]
         self.drop_spares()
+        for other in [other for other in self._groups if other is not sheet]:
+            self.put_away(other)
         for layer in [layer for layer in self._hidden if layer in group]:
             layer.visible = True
         self._hidden = [
@@ -113,7 +115,7 @@ class Shelf:
         return Picture(image, group[0], axes)
 
     def _add(self, data: Any, style: dict[str, Any], kind: str) -> layers.Image:
-        layer = layers.Layer.create(data, style | {"metadata": {ROLE: "image"}}, kind)
+        layer = create(data, style, kind)
         self._viewer.layers.append(layer)
         return layer
 

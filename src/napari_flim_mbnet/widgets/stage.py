@@ -9,12 +9,19 @@ from napari import Viewer, layers
 
 from napari_flim_mbnet.widgets.pictures import Picture
 
-ROLE = "flim-mbnet role"
+_OWNER = "flim-mbnet layer"
 _REUSED = ("markers", "saliency", "segmentation", "count", "chosen")
 
 
 def is_ours(layer: layers.Layer) -> bool:
-    return ROLE in layer.metadata
+    """A copy that the user made has the metadata, but another ID."""
+    return layer.metadata.get(_OWNER) == layer.unique_id
+
+
+def create(data: Any, style: dict[str, Any], kind: str) -> layers.Layer:
+    layer = layers.Layer.create(data, style, kind)
+    layer.metadata[_OWNER] = layer.unique_id
+    return layer
 
 
 def _alike(old: Any, new: Any) -> bool:
@@ -50,6 +57,7 @@ class Stage:
         self.picture: Picture
         self._name = ""
         self._layers: dict[str, layers.Layer] = {}
+        self._placed: dict[str, str] = {}
         self._spare: list[str] = []
         self._listeners: list[tuple[Any, Callable]] = []
         self.drawing = False
@@ -65,6 +73,14 @@ class Stage:
                 if (index := self.viewer.layers.index(layer)) < top:
                     self.viewer.layers.move(index, len(self.viewer.layers))
                 layer.name = f"{name} {role}"
+                self._place(
+                    role, picture.flat_placement() if role == "chosen" else picture.placement()
+                )
+                if (
+                    not isinstance(layer, layers.Points)
+                    and layer.data.shape != picture.layer.data.shape[: picture.ndim]
+                ):
+                    layer.data = np.zeros((1,) * picture.ndim, layer.data.dtype)
 
     def end(self) -> None:
         for event, listener in self._listeners:
@@ -106,19 +122,22 @@ class Stage:
         with self.changing():
             if (layer := self.layer(role)) is not None:
                 _set_data(layer, data)
-                if layer.metadata[ROLE] != repr(placement):
-                    for name, value in placement.items():
-                        setattr(layer, name, value)
-                    layer.metadata[ROLE] = repr(placement)
+                self._place(role, placement)
                 return layer, new
             active = self.viewer.layers.selection.active
-            own = {"name": f"{self._name} {role}", "metadata": {ROLE: repr(placement)}}
-            layer = self._layers[role] = layers.Layer.create(data, own | placement | style, kind)
+            layer = create(data, {"name": f"{self._name} {role}"} | placement | style, kind)
+            self._layers[role], self._placed[role] = layer, repr(placement)
             self._prepare(layer)
             self.viewer.layers.append(layer)
             if active is not None:  # so that the user can go on marking
                 self.viewer.layers.selection.active = active
             return layer, True
+
+    def _place(self, role: str, placement: dict[str, Any]) -> None:
+        if self._placed[role] != repr(placement):
+            self._placed[role] = repr(placement)
+            for name, value in placement.items():
+                setattr(self._layers[role], name, value)
 
     def set_visible(self, visible: bool, *roles: str) -> None:
         for role in roles:

@@ -3,7 +3,11 @@
 from napari_flim_mbnet.workflows.live import Outcome
 from napari_flim_mbnet.workflows.work import Work
 
-_NAMES = {"mbnet": ", by MBnet", "classifier": ", by the classifier"}
+_NAMES = {
+    "mbnet": ", by your MBnet",
+    "ready": ", by the ready MBnet",
+    "classifier": ", by the classifier",
+}
 
 
 def plural(count: int, noun: str) -> str:
@@ -59,6 +63,8 @@ def marking_hint(work: Work, marking: bool) -> str:
     """The next thing to mark."""
     marked = work.marked()
     objects, background = work.marks()
+    if not objects and work.setup.finder in work.setup.models:
+        return "A model is counting already. If you mark, a new one learns from your clicks."
     if not objects:
         return "Press Object. " * (not marking) + "Click inside about four objects."
     if not background:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
+from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.markers import OBJECT
 from napari_flim_mbnet.objects.amendments import Amendments
@@ -63,6 +64,11 @@ def fits(image: Image) -> bool:
 
 
 def find_all(recipe: Recipe | None, image: Image, progress: Progress = silent) -> Found:
+    if not fits(image):
+        raise InputError(
+            f"{image.name} is too large for that, which takes up to {MOST_LIVE:,} pixels. "
+            "Use a smaller image, or a part of this one."
+        )
     if recipe is None:
         labels, saliency = np.zeros(image.grid, np.int32), np.zeros(image.grid, np.float32)
         return Found(Segmentation(labels, np.empty(0, int), np.empty(0), (OBJECT,), saliency))

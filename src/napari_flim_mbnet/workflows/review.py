@@ -19,7 +19,7 @@ from napari_flim_mbnet.objects.runs import bounds, four_axes, to_runs
 from napari_flim_mbnet.objects.segmentation import Segmentation, object_means
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.classifier import ARTIFACT, UNREVIEWED
-from napari_flim_mbnet.workflows.live import Found, find_all, fits
+from napari_flim_mbnet.workflows.live import Found, find_all
 from napari_flim_mbnet.workflows.sheets import Sheet
 from napari_flim_mbnet.workflows.work import recipe_of
 
@@ -75,8 +75,6 @@ def doubtful(
         progress(done, len(sheets), f"Looking at {sheet.name}")
         try:
             image = sheet.read(setup.reading)
-            if not (fits(image) or shown):
-                raise InputError(f"{sheet.name} is too large. Review the part that is in view.")
             kept = every = shown or find_all(recipe, image)
             if recipe and recipe.classifier and not shown:
                 every = find_all(replace(recipe, classifier=None), image)

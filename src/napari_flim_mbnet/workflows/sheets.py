@@ -14,7 +14,7 @@ from napari_flim_mbnet.io.projects import Entry
 from napari_flim_mbnet.objects.notes import Notes
 from napari_flim_mbnet.settings.images import ImageSettings
 
-_PATCH = 16
+_SAMPLES, _PATCH = 5, 256  # along each axis; they cover an image of up to 1280 pixels
 
 
 class Pixels(NamedTuple):
@@ -31,22 +31,20 @@ class Pixels(NamedTuple):
 
 def signature(image: Image) -> tuple[float, ...]:
     """The image's sizes along T, Z, Y and X, and its mean in a few places."""
-    plane = replace(image, chosen=(0,)).frame(0).plane(0)
-    starts = (np.linspace(0, max(size - _PATCH, 0), 7)[1:-1].astype(int) for size in image.shape)
-    patches = (
-        plane.window(slice(y, y + _PATCH), slice(x, x + _PATCH)) for y, x in product(*starts)
-    )
-    return (
-        *map(image.length, "TZYX"),
-        *(float(patch.planes().mean(dtype=float)) for patch in patches),
-    )
+    plane = replace(image, chosen=(0,)).frame(0).plane(image.length("Z") // 2)
+    spans = []
+    for size in image.shape:
+        side = min(-(-size // _SAMPLES), _PATCH)
+        spans.append([slice(n, n + side) for n in np.linspace(0, size - side, _SAMPLES, dtype=int)])
+    means = (plane.window(*window).planes().mean(dtype=float) for window in product(*spans))
+    return (*map(image.length, "TZYX"), *map(float, means))
 
 
 def same_picture(first: tuple[float, ...], second: tuple[float, ...]) -> bool:
     """Whether two signatures agree. JPEG decoders differ by a fraction of a grey level."""
     if len(first) != len(second) or first[:4] != second[:4]:
         return False
-    slack = min(0.25, 1e-3 * np.abs(first[4:]).max())
+    slack = min(0.05, 1e-3 * np.abs(first[4:]).max())
     return bool(np.allclose(first, second, rtol=0, atol=slack))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -26,13 +27,16 @@ from napari_flim_mbnet.objects.amendments import Amendments
 from napari_flim_mbnet.workflows.field import Recipe
 from napari_flim_mbnet.workflows.sheets import Pixels, Sheet, same_picture
 
+_MOST_SEARCHED = 300  # files, for an image that was renamed
 _MOST_EMBEDDED = 2**26  # bytes of an image that came from no file
 
 
 def recipe_of(setup: Setup) -> Recipe | None:
     """What counts in a project, once there is a model."""
-    model = setup.model(setup.finder)
-    checker = setup.model("classifier") if setup.checked and setup.finder != "classifier" else None
+    model = setup.models.get(setup.finder)
+    checker = (
+        setup.models.get("classifier") if setup.checked and setup.finder != "classifier" else None
+    )
     return (
         Recipe(model, setup.diameter if model.kind == "mbnet" else None, checker) if model else None
     )
@@ -62,7 +66,13 @@ class Work:
             if entry.embedded:
                 sheet.source = Pixels(**dict(entry.embedded))
             for place in _ways(entry.place, path.parent):
-                work.claim(sheet, ImageFile(place, entry.scene))
+                if sheet.source is None and work.shows(
+                    sheet, file := ImageFile(place, entry.scene)
+                ):
+                    sheet.source = file
+        for other in project.others:
+            for way in _ways(other, path.parent)[:1]:
+                work.add(Sheet(stem(way), ImageFile(way)))
         for folder in (*_ways(project.source, path.parent), path.parent):
             if work.missing or (project.source and not work.source):
                 with suppress(InputError):
@@ -72,6 +82,10 @@ class Work:
     @property
     def missing(self) -> list[str]:
         return [name for name, sheet in self.sheets.items() if sheet.source is None]
+
+    def files(self) -> list[Path]:
+        sources = (sheet.source for sheet in self.sheets.values())
+        return [source.path.resolve() for source in sources if isinstance(source, ImageFile)]
 
     def marked(self) -> list[Sheet]:
         """The sheets that teach, in the order in which the command takes a folder's images."""
@@ -89,25 +103,40 @@ class Work:
         names = tuple(dict.fromkeys(n for n in (*known, *labels) if n != BACKGROUND))
         self.setup = self.setup.model_copy(update={"class_names": names or self.setup.class_names})
 
-    def claim(self, sheet: Sheet, source: ImageFile | Pixels) -> bool:
-        """Give a sheet whose image is missing this one, if it is the same picture."""
-        if sheet.source is None and self.shows(sheet, source):
-            sheet.source = source
-        return sheet.source is source
-
     def shows(self, sheet: Sheet, source: ImageFile | Pixels) -> bool:
-        other = Sheet(sheet.name, source)
+        return same_picture(sheet.signature, self._signature(source))
+
+    def _signature(self, source: ImageFile | Pixels) -> tuple[float, ...]:
+        other = Sheet("", source)
         with suppress(InputError):
             other.read(self.setup.reading)
-        return same_picture(sheet.signature, other.signature)
+        return other.signature
+
+    def _find_by_pixels(self, files: Iterable[ImageFile]) -> None:
+        """Give each missing image the one file that shows it, looking first at its old name."""
+        lost = [self.sheets[name] for name in self.missing]
+        taken = {_key(s.source) for s in self.sheets.values() if isinstance(s.source, ImageFile)}
+        names = {sheet.file_name for sheet in lost}
+        free = sorted(
+            (f for f in files if _key(f) not in taken), key=lambda f: f.path.name not in names
+        )
+        seen = [(file, self._signature(file)) for file in free[:_MOST_SEARCHED]]
+        for sheet in lost:
+            alike = [own for own in seen if same_picture(sheet.signature, own[1])]
+            alike = [own for own in alike if own[0].path.name == sheet.file_name] or alike
+            if len(alike) == 1:
+                sheet.source = alike[0][0]
+                seen.remove(alike[0])
 
     def add_images(self, source: Path, only_if_known: bool = False) -> None:
         """Make a folder or file the project's source. Missing images are found in it."""
         files = find_images(source, self.setup.reading)
-        for sheet in map(self.sheets.__getitem__, self.missing):
-            for name, file in files.items():
-                if name == sheet.name or file.path.name == sheet.file_name:
-                    self.claim(sheet, file)
+        lost = [self.sheets[name] for name in self.missing]
+        for sheet, (name, file) in product(lost, files.items()):
+            if name == sheet.name and sheet.source is None and self.shows(sheet, file):
+                sheet.source = file
+        if self.missing:
+            self._find_by_pixels(files.values())
         known = {_key(s.source): s for s in self.sheets.values() if isinstance(s.source, ImageFile)}
         if only_if_known and not known.keys() & map(_key, files.values()):
             raise InputError(f"{source} holds none of the missing images. Choose their folder.")
@@ -129,38 +158,45 @@ class Work:
 
     def amendments_of(self, files: dict[str, ImageFile]) -> dict[str, Amendments]:
         """The corrections and regions of those files that show a picture of the project."""
-        found = {}
+        found, names = {}, {_key(file): name for name, file in files.items()}
         for sheet in (sheet for sheet in self.sheets.values() if sheet.notes.amended):
-            own = sheet.file_name
-            for name, file in files.items():
-                if (name == sheet.name or file.path.name == own) and self.shows(sheet, file):
-                    found[name] = sheet.notes.amendments
+            if isinstance(sheet.source, ImageFile) and _key(sheet.source) in names:
+                own = [names[_key(sheet.source)]]
+            else:  # a copy, such as on a cluster
+                own = [
+                    n for n, f in files.items() if n == sheet.name or f.path.name == sheet.file_name
+                ]
+            if len(own := [name for name in own if self.shows(sheet, files[name])]) == 1:
+                found[own[0]] = sheet.notes.amendments
         return found
 
     def snapshot(self, setup: Setup | None = None) -> "Work":
-        """The sheets that have notes, as they are now, for another thread."""
-        noted = {
-            name: copy(sheet) for name, sheet in list(self.sheets.items()) if not sheet.notes.empty
-        }
-        return replace(self, setup=setup or self.setup, sheets=noted)
+        """As it is now, for another thread. Images that the source lists need no sheet there."""
+        sheets = [s for s in list(self.sheets.values()) if not (self.source and s.notes.empty)]
+        return replace(self, setup=setup or self.setup, sheets={s.name: copy(s) for s in sheets})
 
     def record(self, path: Path) -> Project:
         """What to save as the project file `path`."""
         noted = [sheet for sheet in self.sheets.values() if not sheet.notes.empty]
+        others = replace(
+            self, sheets={n: s for n, s in self.sheets.items() if s not in noted}
+        ).files()
         return Project(
             setup=self.setup,
             source=_place(self.source, path.parent) if self.source else None,
             entries=tuple(_entry(sheet, path.parent) for sheet in noted),
+            others=tuple(_place(file, path.parent) for file in ([] if self.source else others)),
             current=self.current,
         )
 
 
-def open_work(path: Path) -> tuple[Work, Path]:
+def open_work(path: Path, file: Path | None = None) -> tuple[Work, Path]:
     """The project of a project file, a folder or an image file, and the file that keeps it."""
-    file = path if path.suffix.lower() == PROJECT_SUFFIX else project_beside(path)
-    work = Work.load(file) if file == path or file.is_file() else Work()
-    if file != path:
-        work.add_images(path)
+    if path.suffix.lower() == PROJECT_SUFFIX:
+        return Work.load(path), path
+    file = file or project_beside(path)
+    work = Work.load(file) if file.is_file() else Work()
+    work.add_images(path)
     return work, file
 
 
@@ -174,7 +210,7 @@ def _place(path: Path, home: Path) -> Place:
     return Place(relative=Path(relative).as_posix(), absolute=path.as_posix())
 
 
-def _ways(place: Place | None, home: Path) -> Iterable[Path]:
+def _ways(place: Place | None, home: Path) -> list[Path]:
     ways = (home / place.relative, Path(place.absolute)) if place else ()
     # Looking at a network path would tell its host, at the word of whoever wrote the project.
     own = [way for way in ways if way.anchor == home.resolve().anchor or len(way.anchor) <= 3]

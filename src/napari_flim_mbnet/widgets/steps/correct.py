@@ -14,7 +14,7 @@ from napari_flim_mbnet.widgets.steps.review import ReviewWay
 from napari_flim_mbnet.widgets.wording import plural
 
 _TOOLS = {
-    "delete": ("Delete", "Click an object that is none."),
+    "delete": ("Delete", "Click an outline that should not be counted."),
     "add": ("Add", "Drag around a missed object, or click its middle."),
     "split": ("Split", "Drag a line right across two objects that are drawn as one."),
     "merge": ("Merge", "Drag from one piece of an object into the other."),
@@ -34,7 +34,6 @@ class HandWay(Step):
         self.add(
             row(*buttons[:3]),
             row(*buttons[3:]),
-            self.kept,
             row(
                 self.button("Drop corrections", self.drop, "Go back to the model's objects here."),
                 self.menu(
@@ -43,6 +42,7 @@ class HandWay(Step):
             ),
             heading("Let a network learn from them"),
             self.trainer,
+            self.kept,
         )
 
     def hint(self) -> str:
@@ -54,7 +54,9 @@ class HandWay(Step):
         sheet = self.session.sheet
         classes = sheet.notes.amendments.corrections.classes if sheet else ()
         count = plural(sum(name != ERASED for name in classes), "object")
-        self.kept.setText(f"You corrected {count} here. No later run changes those.")
+        self.kept.setText(
+            f"{count} corrected here, which every model will respect." * bool(classes)
+        )
 
     def drop(self) -> None:
         self.session.amend(self.session.shown().sheet, corrections=Corrections())

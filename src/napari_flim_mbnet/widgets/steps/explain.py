@@ -91,7 +91,7 @@ class Explanations(Part):
         stage.show("unsure", "image", doubt, stage.picture.placement(outcome.found.corner), **style)
 
     def _flim_model(self) -> Any:
-        if (model := self.session.setup.model("flim")) is None:
+        if (model := self.session.setup.models.get("flim")) is None:
             raise InputError("There is no FLIM network yet. Mark objects and background first.")
         return model
 

@@ -18,5 +18,8 @@ class FindStep(Fork):
 
     def refresh(self) -> None:
         if self._finder != (finder := self.session.setup.finder):
-            self._finder, self.way = finder, self.mbnet if finder == "mbnet" else self.mark
+            self._finder, self.way = (
+                finder,
+                self.mbnet if finder in ("mbnet", "ready") else self.mark,
+            )
         super().refresh()

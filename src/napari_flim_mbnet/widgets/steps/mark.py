@@ -5,6 +5,7 @@ from functools import partial
 
 from qtpy.QtWidgets import QCheckBox, QComboBox
 
+from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.markers import BACKGROUND
 from napari_flim_mbnet.settings.flim import FlimSettings
 from napari_flim_mbnet.widgets.controls import folded, row, set_items
@@ -40,7 +41,7 @@ class MarkWay(Step):
         )
         self.class_name.setEditable(True)
         self.class_name.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
-        self.class_name.lineEdit().returnPressed.connect(self.slot(self.mark_class))
+        self.class_name.lineEdit().editingFinished.connect(self.slot(self._take_typed_class))
         self.means: QComboBox = self.chooser(
             lambda: self.mark(BACKGROUND if session.marks_background else session.class_name),
             "Mark by clicking or by painting.",
@@ -99,7 +100,11 @@ class MarkWay(Step):
         name = next((n for n in (*names, BACKGROUND) if n.casefold() == typed.casefold()), typed)
         self.session.work.name_classes([name])
         self.mark(name)
-        self.class_name.clearFocus()  # or the next key would be typed into it
+        self.setFocus()  # or the next key would be typed into the box
+
+    def _take_typed_class(self) -> None:
+        if self.class_name.currentText().strip() not in ("", self.session.class_name):
+            self.mark_class()
 
     def _follow(self) -> None:
         self.session.follows_clicks = self.live.isChecked()
@@ -110,7 +115,11 @@ class MarkWay(Step):
         session.shown()
         if not session.work.marked():
             session.shown().adopt_markers(by_name=False)
-        session.configure(learning=self.form.read(), finder="flim", stale=True)
+        learning = self.form.read()
+        if not all(session.work.marks()):
+            wanted = "background" if any(session.work.marks()) else "objects and some background"
+            raise InputError(f"There is too little to learn from. Mark some {wanted} first.")
+        session.configure(learning=learning, finder="flim")
         session.recount.count(insist=True)
 
     def _take_form(self) -> None:

@@ -20,6 +20,9 @@ from napari_flim_mbnet.widgets.wording import plural
 from napari_flim_mbnet.workflows.segment import activation_maps
 from napari_flim_mbnet.workflows.teach import masked_pairs
 
+_MBNETS = ("mbnet", "ready")
+_OWN = "my own"
+
 
 class Trainer(Part):
     """Trains on the outlines of the images that the user marked or corrected."""
@@ -40,7 +43,7 @@ class Trainer(Part):
         self.add(self.train_button, self.plot, self.expert, stretch=False)
 
     def refresh(self) -> None:
-        again = self.session.setup.finder == "mbnet"
+        again = self.session.setup.finder in _MBNETS
         self.train_button.setText(
             "Retrain on my corrections" if again else "Train an MBnet on these outlines"
         )
@@ -55,14 +58,14 @@ class Trainer(Part):
         ]
         taught = [s for s in there if s.notes.amendments.corrections.classes or any(s.notes.marks)]
         taught = taught or [session.shown().sheet]
-        again = session.setup.finder == "mbnet" and not self.afresh.isChecked()
+        again = session.setup.finder in _MBNETS and not self.afresh.isChecked()
         losses: list[float] = []
 
         def job(setup: Setup, progress: Progress) -> Model:
             from napari_flim_mbnet.workflows.train_mbnet import train_mbnet
 
             start, pairs = (
-                setup.model("mbnet") if again else None,
+                setup.models[setup.finder] if again else None,
                 masked_pairs(setup, taught, progress),
             )
             return train_mbnet(pairs, settings, start, progress, losses.append)
@@ -83,8 +86,9 @@ class MbnetWay(Step):
         super().__init__(session)
         self.ready = QComboBox(toolTip="A trained model that comes with the plugin.")
         self.ready.addItems(READY_MODELS)
+        self._own: Model | None = None
         self.count_button = self.button(
-            "Count", self.count_ready, "Count with the ready model.", PRIMARY
+            "Count", self.count_ready, "Count with this model.", PRIMARY
         )
         self.diameter = QSpinBox(
             maximum=4000,
@@ -104,7 +108,7 @@ class MbnetWay(Step):
         self.network_layer.setPlaceholderText("first layer")
         self.add(
             ChannelChooser(session),
-            heading("Take a ready model"),
+            heading("Take a model"),
             row(
                 self.ready,
                 self.button("About", self._about, "Its data, limits and terms."),
@@ -118,14 +122,18 @@ class MbnetWay(Step):
         )
 
     def hint(self) -> str:
-        if self.session.setup.finder != "mbnet":
+        if self.session.setup.finder not in _MBNETS:
             return (
                 "Choose a ready model and press Count, or train one on the outlines that you have."
             )
         return "If the outlines are too coarse or too fine, give the diameter. Then go to Correct."
 
     def refresh(self) -> None:
-        self.diameter.setValue(round(self.session.setup.diameter or 0))
+        setup = self.session.setup
+        if (own := setup.models.get("mbnet")) is not self._own:
+            self._own, names = own, [*READY_MODELS, *[_OWN] * bool(own)]
+            set_items(self.ready, names, names[-1] if own else names[0])
+        self.diameter.setValue(round(setup.diameter or 0))
         canvas = self.session.canvas
         self.maps_button.setChecked(bool(canvas and canvas.stage.layer("activations") is not None))
 
@@ -134,15 +142,24 @@ class MbnetWay(Step):
             self.session.configure(diameter=float(diameter) or None)
 
     def count_ready(self) -> None:
-        session, path = self.session, READY_MODELS[self.ready.currentText()]
+        session, name = self.session, self.ready.currentText()
         session.shown()
+        if name == _OWN:
+            session.configure(finder="mbnet")
+            return
         session.files.start(
-            lambda _: load_model(path), lambda model: session.use(model, finder="mbnet")
+            lambda _: load_model(READY_MODELS[name]),
+            lambda model: session.configure(
+                models=session.setup.models | {"ready": model}, finder="ready"
+            ),
         )
 
     def _about(self) -> None:
         name = self.ready.currentText()
-        QMessageBox.about(self, name, CARDS[name].read_text("utf-8"))
+        words = (
+            CARDS[name].read_text("utf-8") if name in CARDS else "You trained or loaded this one."
+        )
+        QMessageBox.about(self, name, words)
 
     def _switch_maps(self) -> None:
         if (stage := self.session.shown().stage).layer("activations") is None:
@@ -152,7 +169,7 @@ class MbnetWay(Step):
 
     def show_maps(self) -> None:
         canvas, setup = self.session.shown(), self.session.setup
-        if (model := setup.model("mbnet")) is None:
+        if setup.finder not in _MBNETS or (model := setup.models.get(setup.finder)) is None:
             raise InputError("There is no MBnet yet. Count with a ready one, or train one.")
         plane, corner = plane_in_view(self.session)
 

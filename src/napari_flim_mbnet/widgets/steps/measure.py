@@ -89,7 +89,7 @@ class MeasureStep(Step):
                 self.button("Clear", self.clear_regions, "Count the whole image again."),
             ),
             row("objects on the edge", self.edge),
-            row("pixel size", self.pixel_size),
+            row("pixel size of all images", self.pixel_size),
             row("measure", self.column),
             self.histogram,
             row("from", self.limits[0], "to", self.limits[1]),
@@ -118,7 +118,11 @@ class MeasureStep(Step):
             self.pixel_size.setValue((session.canvas.stage.picture.image.pixel_size or (0, 0))[1])
         rules = (("Counted", counting.keep), ("Positive", counting.positive))
         self.rules.setText(
-            "\n".join(f"{title} if {' and '.join(own)}" for title, own in rules if own)
+            "\n".join(
+                f"{title} if {' and '.join(own)}".replace(">=", " ≥ ").replace("<=", " ≤ ")
+                for title, own in rules
+                if own
+            )
         )
         self._rules_row.setVisible(bool(self.rules.text()))
         if outcome and outcome is not self._plotted:
@@ -126,6 +130,9 @@ class MeasureStep(Step):
             columns = [
                 name for start in _MEASURES for name in outcome.measured if name.startswith(start)
             ]
+            columns.sort(
+                key=lambda name: "_px" in name and any("_um" in own for own in outcome.measured)
+            )
             set_items(self.column, columns, now if now in columns else columns[0])
             self.histogram.show_values(self._values())
 

@@ -75,6 +75,7 @@ class ReadingSettings(Part):
             self.join,
             "Select several image layers in napari's list, to count them as one image.",
         )
+        self._stuck = False
         self.box = folded("Image settings", row("axes", self.axes), self.form, self.join_button)
         self.add(self.box, stretch=False)
 
@@ -85,8 +86,9 @@ class ReadingSettings(Part):
         self.axes.setCurrentIndex(
             values.index(own) if (own := session.setup.reading.axes) in values else -1
         )
-        if session.alarm and session.sheet and not session.canvas:
-            self.box.expand(animate=False)
+        if (stuck := bool(session.alarm and session.sheet and not session.canvas)) != self._stuck:
+            self._stuck = stuck
+            (self.box.expand if stuck else self.box.collapse)(animate=False)
 
     def _take_form(self) -> None:
         if (reading := self.form.read()) != self.session.setup.reading:

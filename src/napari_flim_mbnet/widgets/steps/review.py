@@ -27,7 +27,7 @@ class ReviewWay(Step):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._earlier: list[tuple[Model, ...]] = []
+        self._earlier: list[Model | None] = []
         self._classifier: Model | None = None
         self.all_button = self.button(
             "List all images",
@@ -44,7 +44,7 @@ class ReviewWay(Step):
             "accept": self.accept,
             "reject": partial(self.judge, ARTIFACT),
             "next class": self.next_class,
-            "withdraw": partial(self.judge, "", advance=False),
+            "withdraw": self.withdraw,
         }
         self.gallery.pressed_key.connect(lambda name: session.attempt(actions[name]))
         self.class_name: QComboBox = self.chooser(
@@ -53,7 +53,7 @@ class ReviewWay(Step):
         self.class_name.setEditable(True)
         self.assign_button = self.button("Assign", self.assign, "Give the object this class.")
         self.train_button = self.button(
-            "Train next round",
+            "Train a classifier",
             self.train,
             "A classifier learns your verdicts, and checks all objects.",
         )
@@ -99,8 +99,10 @@ class ReviewWay(Step):
             self.gallery.show_candidates([])
             self._earlier.clear()
         self.gallery.viewport().update()
+        again = "classifier" in session.setup.models
+        self.train_button.setText("Train next round" if again else "Train a classifier")
         self.undo_button.setEnabled(bool(self._earlier))
-        if (classifier := session.setup.model("classifier")) is not self._classifier:
+        if (classifier := session.setup.models.get("classifier")) is not self._classifier:
             self._classifier = classifier
             self.form.show_values(classifier.settings if classifier else ClassifierSettings())  # type: ignore[arg-type]
 
@@ -129,6 +131,8 @@ class ReviewWay(Step):
                 words += f" {len(skipped)} could not be counted, such as {skipped[0]}."
             session.say(words)
             session.changed.emit()
+            if candidates:
+                self._jump(words)
 
         session.recount.start_long(
             lambda setup, progress: doubtful(setup, sheets, shown, progress), done
@@ -139,7 +143,7 @@ class ReviewWay(Step):
             raise InputError("No object is chosen. List the objects, and click a thumbnail.")
         return self.gallery.current
 
-    def _jump(self) -> None:
+    def _jump(self, remark: str = "") -> None:
         session, chosen = self.session, self._chosen()
         low = np.array(chosen.corner)
 
@@ -149,7 +153,7 @@ class ReviewWay(Step):
         if session.canvas and session.canvas.sheet is chosen.sheet:
             jump()
         else:
-            session.browser.choose(chosen.sheet.name, then=jump)
+            session.browser.choose(chosen.sheet.name, remark, jump)
 
     def judge(self, name: str, advance: bool = True) -> None:
         """Give the chosen object a class, or with an empty name withdraw its verdict."""
@@ -158,6 +162,13 @@ class ReviewWay(Step):
         self.gallery.setFocus()
         if advance:
             self.gallery.advance()
+
+    def withdraw(self) -> None:
+        """On an object without a verdict, the key undoes the last one, as it does elsewhere."""
+        if self._chosen().verdict:
+            self.judge("", advance=False)
+        else:
+            self.session.undo()
 
     def _class(self) -> str:
         chosen = self._chosen()
@@ -191,7 +202,7 @@ class ReviewWay(Step):
             self.form.read(),
             list(self.session.work.sheets.values()),
         )
-        start: Any = session.setup.model("classifier")
+        start: Any = session.setup.models.get("classifier")
 
         def job(setup: Setup, progress: Progress) -> Model:
             from napari_flim_mbnet.workflows.train_classifier import train_classifier
@@ -199,7 +210,7 @@ class ReviewWay(Step):
             return train_classifier(labelled(setup, sheets, progress), settings, start, progress)
 
         def done(model: Any) -> None:
-            self._earlier.append((start,) if start else ())
+            self._earlier.append(start)
             added = model.rounds[len(start.rounds) if start else 0 :]
             worse = [record for record in added if record.worse and not record.undone]
             session.use(model, checked=True)
@@ -211,8 +222,9 @@ class ReviewWay(Step):
         session.recount.start_long(job, done)
 
     def undo(self) -> None:
-        setup = self.session.setup
-        models = (*(m for m in setup.models if m.kind != "classifier"), *self._earlier.pop())
+        models, earlier = dict(self.session.setup.models), self._earlier.pop()
+        models.pop("classifier", None)
+        models |= {"classifier": earlier} if earlier else {}
         self.session.configure(models=models)
         self.session.recount.remark = "The round is undone, and your verdicts stay."
 

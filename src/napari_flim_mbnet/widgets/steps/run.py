@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit
 
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.io.folders import stem
-from napari_flim_mbnet.io.images import ImageFile, read_image
+from napari_flim_mbnet.io.images import read_image
 from napari_flim_mbnet.io.projects import Setup
 from napari_flim_mbnet.io.results import ResultFolder
 from napari_flim_mbnet.progress import Progress
@@ -26,6 +26,7 @@ from napari_flim_mbnet.widgets.steps.base import Step
 from napari_flim_mbnet.widgets.wording import plural
 from napari_flim_mbnet.workflows.live import fits
 from napari_flim_mbnet.workflows.project_run import run_project
+from napari_flim_mbnet.workflows.sheets import Pixels
 
 _EXPORTS = {"rois": "ImageJ ROIs", "geojson": "QuPath", "ome-tiff": "OME-TIFF"}
 
@@ -37,6 +38,7 @@ class RunStep(Step):
         super().__init__(session)
         self._source: Path | None = None
         self._done: ResultFolder | None = None
+        self._revision = 0
         self.images = QLineEdit(toolTip="A folder, a file, or a pattern such as data/**/*.tif.")
         self.out = QLineEdit(toolTip="The folder for the results.")
         self.group_by: QComboBox = self.chooser(
@@ -68,6 +70,7 @@ class RunStep(Step):
         self.copy_button = self.button(
             "Copy", self.copy, "Copy the command, for a terminal or a cluster."
         )
+        self.images.textChanged.connect(self.slot(self._name_results))
         signals = [self.images.textChanged, self.out.textChanged, self.group_by.editTextChanged]
         for signal in (*signals, self.form.edited, *(box.clicked for box in self.exports.values())):
             signal.connect(self.slot(self._show_command))
@@ -95,18 +98,27 @@ class RunStep(Step):
 
     def refresh(self) -> None:
         session = self.session
-        own = session.sheet.source if session.sheet else None
-        source = session.work.source or (own.path if isinstance(own, ImageFile) else None)
-        if source and source != self._source:
-            self._source, self._done = source, None
-            self.images.setText(str(source))
-            self.out.setText(
-                str(source.with_name(f"{source.name if source.is_dir() else stem(source)} results"))
-            )
+        files = [] if session.work.source else session.work.files()
+        folders = {file.parent for file in files}
+        source = session.work.source or (
+            files[0] if len(files) == 1 else folders.pop() if len(folders) == 1 else None
+        )
+        if source != self._source:
+            self._source = source
+            self.images.setText(str(source or ""))
             self.group_by.setEditText(session.setup.group_by)
+        if self._revision != session.revision:  # the results no longer show what the window does
+            self._done = None
         for button in (self.table_button, self.report_button, self.folder_button):
             button.setEnabled(self._done is not None)
         self._show_command()
+
+    def _name_results(self) -> None:
+        """Other images get another folder, since a run replaces the one before."""
+        source = Path(self.images.text().strip())
+        name = source.name if source.is_dir() else stem(source)
+        plain = source.name and source.exists()
+        self.out.setText(str(source.with_name(f"{name} results")) if plain else "")
 
     def _settings(self) -> BatchSettings:
         exports = [name for name, box in self.exports.items() if box.isChecked()]
@@ -145,8 +157,9 @@ class RunStep(Step):
         images, out = self.images.text().strip(), self.out.text().strip()
         if not (images and out):
             raise InputError("Choose the folder of images, and one for the results.")
-        work = session.work
-        work.setup = work.setup.model_copy(update={"group_by": settings.group_by})
+        work, revision = session.work, session.revision
+        if settings.group_by != work.setup.group_by:
+            work.setup = work.setup.model_copy(update={"group_by": settings.group_by})
         session.keeper.save(work)
 
         def job(setup: Setup, progress: Progress) -> Any:
@@ -156,6 +169,9 @@ class RunStep(Step):
             self._done, (counts, failures) = ResultFolder(out), batch
             total, counted = counts["count"].sum(), counts["image"].nunique()
             words = f"Counted {plural(total, 'object')} in {plural(counted, 'image')}."
+            self._revision = revision
+            if loose := [n for n, sheet in work.sheets.items() if isinstance(sheet.source, Pixels)]:
+                words += f" {loose[0]} is in no file, so export it under Measure."
             if failures:
                 words += f" {len(failures)} failed: {next(iter(failures.values()))}"
             if batch.unlike:

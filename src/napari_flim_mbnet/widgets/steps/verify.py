@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from napari_flim_mbnet.io.projects import Setup
 from napari_flim_mbnet.objects.agreement import Agreement
 from napari_flim_mbnet.objects.notes import NO_POINTS
 from napari_flim_mbnet.widgets.controls import PRIMARY, row, text
@@ -19,6 +20,7 @@ class VerifyStep(Step):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.found: dict[str, Agreement] = {}
+        self._compared: Setup | None = None
         self.count_button = self.tool(
             "Count by hand", "hand count", "Click every object. The model's are hidden meanwhile."
         )
@@ -46,6 +48,13 @@ class VerifyStep(Step):
             return "Click a row: orange rings are missed objects, and red crosses false ones."
         return "Optional: count three or more images by hand, best ones that you did not mark."
 
+    def refresh(self) -> None:
+        if self.found and self.session.setup is not self._compared:
+            self.found = {}
+            self.verdict.setText("")
+            self.table.show_frame(pd.DataFrame())
+            self.session.stage.remove("missed", "false")
+
     def count_none(self) -> None:
         canvas = self.session.shown()
         self.session.amend(canvas.sheet, hand_count=NO_POINTS)
@@ -57,7 +66,7 @@ class VerifyStep(Step):
         session.take_up("")
 
         def done(found: dict[str, Agreement]) -> None:
-            self.found = found
+            self.found, self._compared = found, session.setup
             taught = [sheet.name for sheet in session.work.marked() if sheet.name in found]
             self.verdict.setText(
                 verdict(list(found.values()))
