@@ -1,6 +1,7 @@
 from .classifier.examples import Labelled as Labelled
 from .classifier.model import ClassifierModel as ClassifierModel
 from .errors import InputError as InputError
+from .flim.memory import Memory as Memory
 from .flim.model import FlimModel as FlimModel
 from .image import Image as Image
 from .io.folders import find_images as find_images

@@ -41,7 +41,7 @@ def _count(options: Namespace, progress: Progress) -> "Batch":
     from napari_flim_mbnet.io.models import load_model
     from napari_flim_mbnet.io.projects import PROJECT_SUFFIX
     from napari_flim_mbnet.workflows.batch import run
-    from napari_flim_mbnet.workflows.kinds import load_classifier
+    from napari_flim_mbnet.workflows.kinds import as_mbnet, load_classifier
 
     classifier = load_classifier(options.classifier) if options.classifier else None
     if not options.model.lower().endswith(PROJECT_SUFFIX):
@@ -57,9 +57,11 @@ def _count(options: Namespace, progress: Progress) -> "Batch":
         )
 
     from napari_flim_mbnet.workflows.project_run import run_project
-    from napari_flim_mbnet.workflows.work import Work
+    from napari_flim_mbnet.workflows.work import Work, recipe_of
 
     work = Work.load(Path(options.model))
+    if options.object_diameter and (recipe := recipe_of(work.setup)):
+        as_mbnet(recipe.model, "takes a diameter after training")
     changes = {
         "reading": flags.read_settings(options, ImageSettings, work.setup.reading),
         "counting": flags.read_settings(options, CountSettings, work.setup.counting),

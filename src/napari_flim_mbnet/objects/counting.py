@@ -78,7 +78,8 @@ class Tallier:
 
     def _meets(self, objects: Table, conditions: Sequence[str]) -> np.ndarray:
         met = np.ones(len(objects["label"]), bool)
-        for column, compare, limit in map(Condition.parse, conditions):
+        # A blank field of a colour camera has no objects, and no measures of its colours either.
+        for column, compare, limit in map(Condition.parse, conditions if len(met) else ()):
             numeric = [name for name in objects if objects[name].dtype.kind in "iuf"]
             if column not in numeric:
                 raise InputError(

@@ -98,6 +98,11 @@ class Sheet:
             )
         found = signature(image)
         if self.signature and not self.notes.empty and not same_picture(self.signature, found):
+            if isinstance(self.source, ImageFile) and found[:4] == self.signature[:4]:
+                raise InputError(
+                    f"{self.source.path} is no longer the picture that you marked. "
+                    "Put that one back, or open its folder again."
+                )
             try:
                 self.notes.check_fits(found[:4])
             except ValueError:

@@ -31,6 +31,11 @@ def masked_pairs(
 ) -> list[tuple[Image, np.ndarray]]:
     """Each image with its objects, as the current model found and the user corrected them."""
     recipe, pairs = recipe_of(setup), []
+    if recipe and len(recipe.class_names) > 1:
+        raise InputError(
+            f"The objects have the classes {', '.join(recipe.class_names)}, but an MBnet counts "
+            "one. Train it in a project with one class."
+        )
     for done, sheet in enumerate(sheets):
         progress(done, len(sheets), f"Labelling {sheet.name}")
         image = sheet.read(setup.reading)
