@@ -19,7 +19,7 @@ import napari
 import numpy as np
 import tifffile
 from clicks import sessions
-from datasets import DATA, fields, marked
+from datasets import DATA, Field, fields, marked
 from flim import learn_forest, score, show, summary, tallies, timed
 from forest import features
 from qtpy.QtWidgets import QApplication
@@ -31,7 +31,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from user import User
 
 COMMAND = Path(sysconfig.get_path("scripts"), "flim-mbnet")
-BASELINE_IMAGES = 6
+BASELINE_PIXELS = 3_000_000  # the baselines are slow, so they get only the first images
 _NUMBERS = count()
 
 
@@ -53,9 +53,14 @@ def run_in_window(user: User, scratch: Path) -> None:
     assert user.press(user.panel.run.run_button).startswith("Counted")
 
 
+def first_fields(name: str) -> list[Field]:
+    test = fields(name, "test")
+    return test[: -(-BASELINE_PIXELS // test[0].mask.size)]
+
+
 def per_image(name: str, segment: Callable, scratch: Path) -> tuple[float, float]:
     """A baseline's seconds from file to labels and table, and its accuracy on those images."""
-    some, results = fields(name, "test")[:BASELINE_IMAGES], []
+    some, results = first_fields(name), []
     segment(some[0].image)
     start = time.perf_counter()
     for field in some:
@@ -99,11 +104,7 @@ def folders(user: User, scratch: Path, with_peer: bool) -> None:
                 | {"command_s": line / total, "x_forest": found["forest"][0] / api}
                 | {"x_fastest": fastest / api}
                 | {f"{key}_accuracy": accuracy for key, (_, accuracy) in found.items()}
-                | {
-                    "accuracy": next(
-                        iter(score(name, model, fields(name, "test")[:BASELINE_IMAGES]).values())
-                    )
-                }
+                | {"accuracy": next(iter(score(name, model, first_fields(name)).values()))}
             )
     show(rows, ["set", "model"])
 

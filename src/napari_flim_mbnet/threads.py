@@ -9,12 +9,17 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 T = TypeVar("T")
 
 _CORES = min(numba.config.NUMBA_NUM_THREADS, 8)  # type: ignore[attr-defined]
 _HELPERS = ThreadPoolExecutor(_CORES, "flim-mbnet")
 _budget = ContextVar("threads", default=_CORES)
+
+# glibc hands large blocks back to the system, until it has seen a still larger one freed. Without
+# this one, each image's arrays are fresh pages, and threads wait for each other to get them.
+np.empty(30 * 2**20, np.uint8)
 
 
 @contextmanager

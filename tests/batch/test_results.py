@@ -172,9 +172,10 @@ def test_unusable_names_and_links_fail_alone(run, images):
     assert (list(counts["image"]), set(failures)) == (["a", "b", "c"], {"loop", "?", "x" * 250})
 
 
-def test_a_batch_in_which_everything_fails_still_has_its_tables(run, out):
+def test_a_batch_in_which_everything_fails_still_has_its_tables(run, images, out):
+    (images / "c.tif").unlink()  # it is empty, so no rule applies to it
     counts, failures = run(counting=CountSettings(keep=("girth>3",)), group_by="folder")
-    assert (len(counts), len(failures)) == (0, 3)
+    assert (len(counts), len(failures)) == (0, 2)
     assert (out / "counts.csv").read_text() == "image,count\n"
 
 

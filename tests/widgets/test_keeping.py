@@ -34,7 +34,7 @@ def test_images_that_moved_without_the_project_are_found_again(user, tmp_path):
     user.do(session.browser.open, tmp_path / "desk/mine.flimproj")
     assert "Find moved images" in user.panel.hint.text()
     assert "holds no" in user.do(user.panel.header.find_moved, tmp_path / "desk")
-    assert user.do(user.panel.header.find_moved, new) == "Count: 12 in a"
+    assert user.do(user.panel.header.find_moved, new).startswith("Count: 12 in a. Found 1")
 
 
 def test_no_save_is_lost_or_replaces_anothers(counted, tmp_path):

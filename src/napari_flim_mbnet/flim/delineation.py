@@ -1,10 +1,8 @@
 """The paper's way from pixels to its input, and from a saliency map to objects."""
 
 import numpy as np
+import skimage  # which imports its slow parts only on first use
 from scipy import ndimage
-from skimage.color import xyz2lab
-from skimage.color.colorconv import xyz_from_rgb
-from skimage.filters import threshold_otsu
 
 from napari_flim_mbnet.flim.dynamic_trees import dynamic_trees
 from napari_flim_mbnet.objects.distances import nearest_labels
@@ -29,8 +27,8 @@ def to_lab(planes: np.ndarray) -> np.ndarray:
     scaled = planes.astype(np.float32) / np.float32(white)
     if len(planes) != 3:
         return 100 * scaled
-    xyz = np.moveaxis(scaled, 0, -1) @ xyz_from_rgb.T.astype(np.float32)
-    return np.moveaxis(xyz2lab(xyz), -1, 0)
+    xyz = np.moveaxis(scaled, 0, -1) @ skimage.color.colorconv.xyz_from_rgb.T.astype(np.float32)
+    return np.moveaxis(skimage.color.xyz2lab(xyz), -1, 0)
 
 
 def scale_lab(lab: np.ndarray) -> np.ndarray:
@@ -40,7 +38,9 @@ def scale_lab(lab: np.ndarray) -> np.ndarray:
 
 def delineate(saliency: np.ndarray, lab: np.ndarray, settings: FlimSettings) -> np.ndarray:
     """Label the objects of a saliency map: Otsu, the area filter, and Dynamic Trees."""
-    labels, _ = ndimage.label(saliency > threshold_otsu(saliency), _EIGHT_NEIGHBOURS)
+    labels, _ = ndimage.label(
+        saliency > skimage.filters.threshold_otsu(saliency), _EIGHT_NEIGHBOURS
+    )
     labels = _filter_areas(keep_objects(labels, ~at_frame(labels)), settings)
     if not settings.dynamic_trees or not labels.any():
         return labels

@@ -56,8 +56,10 @@ def add(labels: np.ndarray, z: int, path: np.ndarray) -> np.ndarray:
     free = plane[pixels] == 0
     if 2 * free.sum() <= len(free):
         raise InputError("Another object is there. Split it or delete it first.")
-    edited = labels.copy()
-    edited[z, pixels[0][free], pixels[1][free]] = labels.max() + 1
+    drawn = np.zeros(plane.shape, bool)
+    drawn[pixels] = free
+    pieces, edited = measure.label(drawn), labels.copy()  # a neighbour may cut off a sliver
+    edited[z, pieces == np.bincount(pieces[drawn]).argmax()] = labels.max() + 1
     return edited
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial.distance import cdist
 
 _LEAST_PART = 0.02  # of an object; a smaller region of another class is noise
 _ROUNDS = 6
@@ -29,7 +28,7 @@ def divide(
         for _ in range(_ROUNDS):
             kept = np.flatnonzero(np.bincount(choice) >= _LEAST_PART * len(choice))
             means = [colours[choice == index].mean(axis=0) for index in kept]
-            choice = kept[cdist(colours, means).argmin(axis=1)]
+            choice = kept[np.square(colours[:, None] - means).sum(axis=2).argmin(axis=1)]
         present, choice = np.unique(choice, return_inverse=True)
         divided[box][inside] = len(found) + 1 + choice
         found += [(part, whole) for part in classes[present]]

@@ -3,7 +3,7 @@
 from functools import partial
 
 from napari import Viewer
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtGui import QFontMetrics, QHideEvent
 from qtpy.QtWidgets import QProgressBar, QScrollArea, QSizePolicy, QStackedWidget, QWidget
 
@@ -58,6 +58,8 @@ class Panel(Part):
             self._pages.addWidget(page)
 
         self._bar = QProgressBar(textVisible=False)
+        self._delay = QTimer(self, singleShot=True, interval=300)
+        self._delay.timeout.connect(self._show_job)
         self._doing = text(style="font-size: 11px;")
         self._doing.setWordWrap(False)
         self._doing.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -132,13 +134,23 @@ class Panel(Part):
         self._show_busy()
 
     def _show_busy(self) -> None:
-        session = self.session
-        busy = any(worker.busy for worker in session.workers)
-        self._bar.setVisible(busy)
-        self.cancel_button.setVisible(busy)
-        if not busy:
-            kept = session.keeper.path if session.keeper.begun else None
-            self._show_doing(f"Saved automatically in {kept}" if kept else "")
+        """A job shows only once it has taken a while, so that quick ones do not flicker."""
+        if any(worker.busy for worker in self.session.workers):
+            if not self._delay.isActive():
+                self._delay.start()
+            return
+        self._delay.stop()
+        self._bar.hide()
+        self._bar.reset()
+        self.cancel_button.hide()
+        kept = self.session.keeper.path if self.session.keeper.begun else None
+        self._show_doing(f"Saved automatically in {kept}" if kept else "")
+
+    def _show_job(self) -> None:
+        if not self.cancel_button.isVisibleTo(self):
+            self._bar.show()
+            self.cancel_button.show()
+            self._show_doing("Working")
 
     def _show_live_progress(self, done: int, total: int, message: str) -> None:
         if not self.session.long.busy:
@@ -146,9 +158,9 @@ class Panel(Part):
 
     def _show_progress(self, done: int, total: int, message: str) -> None:
         if self.cancel_button.isVisibleTo(self):
-            self._bar.setRange(0, total)
+            self._bar.setRange(0, max(total, 1))
             self._bar.setValue(done)
-            self._show_doing(message)
+            self._show_doing(message or "Working")
 
     def _show_doing(self, words: str) -> None:
         width = self.width() - 16 - 160 * self.cancel_button.isVisibleTo(self)

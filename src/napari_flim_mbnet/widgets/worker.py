@@ -1,6 +1,7 @@
 """Run one job at a time off the main thread."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
@@ -14,6 +15,7 @@ from napari_flim_mbnet.progress import Progress
 
 Step = Callable[[], Any]
 """What a job wants done on the main thread."""
+_QUIET = 0.3  # seconds between reports; each redraws the window, which takes time from the job
 
 
 def sentence(error: Exception) -> str:
@@ -58,12 +60,16 @@ class Worker(QObject):
     def stream(self, job: Callable[[Progress], Iterator[Step]]) -> None:
         """Run a generator in the background, and each step that it yields on the main thread."""
         ticket = self._ticket = object()
+        reported = time.monotonic()
         self.busy_changed.emit()
 
         def progress(done: int, total: int, message: str) -> None:
+            nonlocal reported
             if self._ticket is not ticket:
                 raise CancelledError
-            self.progressed.emit(done, total, message)
+            if time.monotonic() > reported + _QUIET:
+                reported = time.monotonic()
+                self.progressed.emit(done, total, message)
 
         def work() -> None:
             try:

@@ -13,6 +13,7 @@ from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.io.atomic import replacing
 from napari_flim_mbnet.io.images import ImageFile, read_image
 from napari_flim_mbnet.settings.counting import CountSettings
+from napari_flim_mbnet.threads import each
 from napari_flim_mbnet.workflows.field import Recipe
 from napari_flim_mbnet.workflows.groups import UNMATCHED, pool, summarise
 from napari_flim_mbnet.workflows.intake import with_channels_of
@@ -62,14 +63,15 @@ def write_report(
     def safe(name: str, message: str) -> str:
         return _without_folders(message, [files[name].path, labels(name), Path(path)])
 
-    pictures: dict[str, Overlay | str] = {}
-    shown = examples(images, reasons)
-    for name in shown:
+    def picture(name: str) -> Overlay | str:
         try:
             image = with_channels_of(recipe.model, files[name].read())
-            pictures[name] = overlay(image, read_image(labels(name)))
+            return overlay(image, read_image(labels(name)))
         except InputError as error:  # the counts are sound even if a file has since gone
-            pictures[name] = safe(name, str(error))
+            return safe(name, str(error))
+
+    shown = examples(images, reasons)
+    pictures = dict(zip(shown, each(picture, list(shown)), strict=True))
 
     failed = list(failures.items())[:_MOST_CONCERNS]
     rows = counts.drop(columns=keys, errors="ignore")
