@@ -12,17 +12,19 @@ some. It needs Linux.
 import argparse
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from functools import cache
 from itertools import product
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 import imagecodecs
 import numpy as np
 import pandas as pd
+import psutil
 import tifffile
 from scipy import ndimage
 from skimage import draw
@@ -99,20 +101,23 @@ def flim_model(path: Path) -> str:
 def measure(model: str, images: Path, true: int, cores: int | None = None) -> dict:
     out, every = images.with_name("out"), os.sched_getaffinity(0)
     os.sched_setaffinity(0, sorted(every)[:cores])
-    start, before = time.perf_counter(), os.times()
+    start = time.perf_counter()
     command = [sys.executable, "-c", COMMAND, "run", model, images, "-o", out]
-    done = subprocess.run(command, capture_output=True, text=True)
-    seconds, after = time.perf_counter() - start, os.times()
+    process, others = psutil.Popen(command, stdout=PIPE, stderr=DEVNULL, text=True), 0
+    while process.poll() is None:  # the command reports its own peak, but not that of its workers
+        with suppress(psutil.Error):
+            others = max(others, sum(own.memory_info().rss for own in process.children(True)))
+        time.sleep(0.1)
+    seconds = time.perf_counter() - start
     os.sched_setaffinity(0, every)
-    if done.returncode:
-        raise RuntimeError(done.stderr)
+    if process.returncode:
+        raise RuntimeError(f"{command} failed")
     found = pd.read_csv(out / "counts.csv")["count"].sum()
     shutil.rmtree(out)
     return {
         "cores": cores or len(every),
         "seconds": round(seconds, 1),
-        "cpu seconds": round(sum(after[2:4]) - sum(before[2:4]), 1),
-        "peak MiB": int(done.stdout.split()[-1]) // 1024,
+        "peak MiB": int(process.stdout.read().split()[-1]) // 1024 + others // 2**20,
         "found": found,
         "centred": true,
     }
@@ -122,7 +127,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("what", choices=["pixels", "files", "cores"])
     parser.add_argument("--models", nargs="+", choices=["mbnet", "flim"], default=["mbnet", "flim"])
-    parser.add_argument("--sides", "--side", nargs="+", type=int, default=[12_650, 40_000])
+    parser.add_argument("--sides", "--side", nargs="*", type=int, default=[12_650, 40_000])
     parser.add_argument("--counts", "--count", nargs="+", type=int, default=[500, 5000])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:

@@ -1,6 +1,8 @@
 """Hand out a batch's tasks, and put each image's results in place as they come."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 
 from napari_flim_mbnet.io.ledger import Ledger
@@ -11,6 +13,7 @@ from napari_flim_mbnet.workflows.sources import Source
 from napari_flim_mbnet.workflows.tasks import Drafted, Failure, Job, Part, Plan
 
 _READERS = 1  # threads beside the computing ones, which read and write meanwhile
+_WORTH_PROCESSES = 300  # images; a process takes about two seconds to start
 
 
 class Dispatcher:
@@ -22,7 +25,16 @@ class Dispatcher:
     def count(self, sources: Sequence[Source]) -> dict[str, str]:
         """Returns the error of each image that failed."""
         pool, reused = self._pool, len(self._ledger.entries)
-        self._map(tasks.count_image, sources, pool.workers + _READERS, reused, "{}")
+        if type(pool) is Pool and pool.workers > 1 and len(sources) >= _WORTH_PROCESSES:
+            from napari_flim_mbnet.workflows.processes import Processes
+
+            apart = (
+                Processes(pool.workers),
+                replace(self._job, turn=nullcontext(), room=nullcontext),
+            )
+            self._map(tasks.count_image, sources, pool.workers, reused, "{}", apart)
+        else:
+            self._map(tasks.count_image, sources, pool.workers + _READERS, reused, "{}")
         for first in range(0, len(self._plans), pool.tile_workers):
             plans = self._plans[first : first + pool.tile_workers]  # one for each to assemble
             parts = [
@@ -38,7 +50,15 @@ class Dispatcher:
         # A message may hold a path that is no valid text, which Linux allows.
         return {n: own.encode(errors="replace").decode() for n, own in self._failures.items()}
 
-    def _map(self, task: Callable, items: Sequence, threads: int, done: int, text: str) -> None:
+    def _map(
+        self,
+        task: Callable,
+        items: Sequence,
+        threads: int,
+        done: int,
+        text: str,
+        on: tuple[Pool, Job] | None = None,
+    ) -> None:
         sources = [item if isinstance(item, Source) else item.source for item in items]
         total, last = done + len(items), 0
 
@@ -51,7 +71,8 @@ class Dispatcher:
             self._take(sources[index], result)
 
         attempt, stop = partial(tasks.attempt, task), self._job.place.stop
-        self._pool.map(attempt, self._job, items, threads, report, pulse, stop)
+        pool, job = on or (self._pool, self._job)
+        pool.map(attempt, job, items, threads, report, pulse, stop)
 
     def _take(self, source: Source, result: object) -> None:
         if isinstance(result, Drafted):
