@@ -1,4 +1,4 @@
-"""Models that a release saved give the same objects in every later one."""
+"""Models and projects that a release saved give the same objects in every later one."""
 
 from pathlib import Path
 
@@ -7,15 +7,26 @@ import pytest
 import napari_flim_mbnet as fm
 from napari_flim_mbnet.io.images import read_labels
 from napari_flim_mbnet.metrics import tally_objects, tally_pixels
+from napari_flim_mbnet.workflows.work import Work
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+KINDS = ("flim", "mbnet", "classifier")
 
 
-@pytest.mark.parametrize("name", ["flim", "flim-paper", "mbnet", "classifier"])
-def test_format_1(name):
-    model = fm.load_model(FIXTURES / f"format1-{name}.model")
+@pytest.mark.parametrize("name", ["1-flim-paper", *(f"{n}-{k}" for n in (1, 2) for k in KINDS)])
+def test_a_model_of_each_format(name):
+    model = fm.load_model(FIXTURES / f"format{name}.model")
     labels = fm.segment(model, fm.read_image(FIXTURES / "cells.tif")).labels
-    then = read_labels(FIXTURES / f"format1-{name}.tif")
+    then = read_labels(FIXTURES / f"format{name}.tif")
     assert then.max() >= 10
     assert tally_objects(labels, then).f1 == 1
     assert tally_pixels(labels, then).f1 > 0.97
+
+
+def test_a_project_of_format_1(tmp_path):
+    work = Work.load(FIXTURES / "format1.flimproj")
+    notes = work.sheets["cells"].notes
+    assert (work.missing, set(work.setup.models)) == ([], {"flim", "mbnet"})
+    assert (len(notes.clicks), len(notes.strokes), len(notes.hand_count)) == (7, 1, 3)
+    counts, _ = fm.run_project(work, FIXTURES / "cells.tif", tmp_path)
+    assert counts[["count", "count_spore", "positive"]].to_numpy().tolist() == [[10, 1, 7]]

@@ -71,8 +71,6 @@ def test_another_magnification(model, zoom):
 
 @pytest.mark.parametrize("zoom", [0.3, 0.5, 0.8, 2])
 def test_an_empty_field_stays_empty_at_another_magnification(model, zoom):
-    if model.kind == "classifier" and zoom < 0.8:
-        pytest.skip("a classifier standardises each window, and takes coarse noise for objects")
     noise = cells(count=0, radius=5 * zoom).pixels
     assert fm.segment(model, fm.Image(noise, pixel_size=(1 / zoom, 1 / zoom))).count == 0
 

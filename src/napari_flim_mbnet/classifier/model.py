@@ -89,6 +89,11 @@ class ClassifierModel(Trained):
             raise ValueError("the weights do not fit the layers")
         return self
 
+    def rounds_since(self, start: "ClassifierModel | None") -> tuple[list[Round], list[Round]]:
+        """Those that were added to `start`, and of them those that left things worse."""
+        added = list(self.rounds[len(start.rounds) if start else 0 :])
+        return added, [record for record in added if record.worse and not record.undone]
+
     @property
     def channels(self) -> int:
         return self.memory.patches.shape[1]

@@ -1,10 +1,10 @@
 """Flags derived from the settings, and the arguments that verbs share."""
 
 import argparse
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
 
+from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.mbnet.ready import READY_MODELS
 from napari_flim_mbnet.settings.base import Settings
 from napari_flim_mbnet.settings.images import ImageSettings
@@ -58,11 +58,14 @@ def add_model_output(parser: argparse.ArgumentParser) -> None:
 
 def _model_path(text: str) -> str:
     """Refuse, before any training, to replace what is not a model."""
-    if Path(text).exists():
-        with Path(text).open("rb") as file:
-            start = file.read(256)
-        if start and not re.search(rb'"napari-flim-mbnet":.{,120}"model\\"', start):
-            raise argparse.ArgumentTypeError(f"{text} exists and is no model. Choose another name.")
+    from napari_flim_mbnet.io.models import load_model
+
+    if Path(text).exists() and Path(text).stat().st_size:
+        try:
+            load_model(Path(text).absolute())
+        except InputError:
+            message = f"{text} exists and is no model. Choose another name."
+            raise argparse.ArgumentTypeError(message) from None
     return text
 
 

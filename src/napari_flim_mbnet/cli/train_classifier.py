@@ -62,9 +62,9 @@ def _train(options: Namespace) -> None:
 
     with progress_bar() as progress:
         model = train_classifier(labelled, settings, start, progress)
-    added = model.rounds[len(start.rounds) if start else 0 :]
+    added, worse = model.rounds_since(start)
     print(*added, sep="\n")
-    if start and any(record.worse and not record.undone for record in added):
+    if start and worse:
         output = Path(options.output)
         if output.exists() and output.samefile(options.start):
             raise InputError(

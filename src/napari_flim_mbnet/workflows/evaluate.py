@@ -12,8 +12,7 @@ from napari_flim_mbnet.classifier.boxes import CORNERS
 from napari_flim_mbnet.classifier.scores import score_boxes, score_classes
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.io.boxes import read_boxes, rows_of_images
-from napari_flim_mbnet.io.folders import find_partners
-from napari_flim_mbnet.io.images import IMAGE_SUFFIXES, read_labels
+from napari_flim_mbnet.io.images import read_labels
 from napari_flim_mbnet.io.results import ResultFolder
 from napari_flim_mbnet.io.tables import numbers, read_table
 from napari_flim_mbnet.markers import OBJECT
@@ -21,7 +20,7 @@ from napari_flim_mbnet.metrics import Tally
 from napari_flim_mbnet.objects.segmentation import as_objects
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.classifier import ARTIFACT, UNREVIEWED
-from napari_flim_mbnet.workflows.masks import read_mask
+from napari_flim_mbnet.workflows.masks import find_masks, read_mask
 
 Frame = tuple[str, float | None]
 """An image's name, and the time point if it is a time-lapse."""
@@ -88,7 +87,7 @@ def evaluate(out: str | Path, truth: str | Path, progress: Progress = silent) ->
     if truth.suffix.lower() == ".csv":
         scores, scored = _score_table(folder, found, truth)
         return Evaluation(scores, sorted(set(names) - set(scored)))
-    masks = find_partners(names, truth, IMAGE_SUFFIXES, "mask")
+    masks = find_masks(names, truth)
 
     def pairs() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for done, (name, path) in enumerate(masks.items()):

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_flim_mbnet import looks
+from napari_flim_mbnet.classifier.blanks import without_blanks
 from napari_flim_mbnet.classifier.boxes import boxes_of
 from napari_flim_mbnet.classifier.model import ClassifierModel
 from napari_flim_mbnet.errors import InputError
@@ -196,6 +197,8 @@ class Field:
             raise InputError(f"{self.image.name}: {error}") from error
         if self._zoom != (1, 1) or own != window:
             found = self._carry_back(found, own, window)
+        if model.kind == "classifier" and max(self._zoom) > 1:
+            found = without_blanks(found, view(self._slabs.plane(z))[:, *map(as_slice, window)])
         return found
 
     def _carry_back(

@@ -8,7 +8,7 @@ import numpy as np
 from napari_flim_mbnet.errors import InputError
 from napari_flim_mbnet.image import Image
 from napari_flim_mbnet.io.projects import Setup
-from napari_flim_mbnet.lazy import bands
+from napari_flim_mbnet.lazy import evenly
 from napari_flim_mbnet.markers import Markers
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.workflows.field import Field
@@ -52,8 +52,8 @@ def next_to_mark(
     recipe, unmarked = recipe_of(setup), [s for s in sheets if s.source and not any(s.notes.marks)]
     if recipe is None:
         raise InputError("There is no model yet. Mark this image first.")
-    some, ranked = bands(len(unmarked), 1, _MOST_TRIED), []
-    for done, sheet in enumerate(unmarked[index] for index in some):
+    some, ranked = evenly(unmarked, _MOST_TRIED), []
+    for done, sheet in enumerate(some):
         progress(done, len(some), f"Trying {sheet.name}")
         with suppress(InputError):  # it is no image to mark, and a batch will name it
             if fits(image := sheet.read(setup.reading)):

@@ -131,7 +131,7 @@ def _number_classes(labels: set[str], where: str) -> dict[str, tuple[str, int]]:
 
 
 def _check_channels(images: Sequence[Image]) -> None:
-    counts = [len(image.chosen) or image.channel_count for image in images]
+    counts = [len(image.seen) for image in images]
     for image, count in zip(images, counts, strict=True):
         if count != counts[0]:
             raise InputError(

@@ -211,8 +211,7 @@ class ReviewWay(Step):
 
         def done(model: Any) -> None:
             self._earlier.append(start)
-            added = model.rounds[len(start.rounds) if start else 0 :]
-            worse = [record for record in added if record.worse and not record.undone]
+            added, worse = model.rounds_since(start)
             session.use(model, checked=True)
             session.recount.remark = (
                 f"{worse[0]} Check the verdicts, or press Undo round." if worse else str(added[-1])
