@@ -16,6 +16,7 @@ import resource
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,7 @@ from napari_flim_mbnet import (
     ClassifierModel,
     ClassifierSettings,
     FlimSettings,
+    Image,
     Labelled,
     label_boxes,
     learn,
@@ -78,7 +80,7 @@ def crops(field: Labelled) -> Iterator[Labelled]:
     planes = field.read()
     for kind, (y, x, bottom, right) in zip(field.classes, field.boxes.astype(int), strict=True):
         crop = planes[:, y:bottom, x:right]
-        yield Labelled(field.name, crop.copy, (kind,), field=field.name)
+        yield Labelled(field.name, partial(Image, crop, "CYX"), (kind,), field=field.name)
 
 
 def shifted(field: Labelled, rng: np.random.Generator) -> Labelled:
@@ -90,7 +92,9 @@ def shifted(field: Labelled, rng: np.random.Generator) -> Labelled:
         window[side] = box[side] + rng.uniform(0.1, 0.4) * (window[side] - box[side])
     top, left, bottom, right = window.astype(int)
     part = planes[:, top:bottom, left:right]
-    return replace(field, read=part.copy, boxes=field.boxes - [top, left, top, left])
+    return replace(
+        field, open=partial(Image, part, "CYX"), boxes=field.boxes - [top, left, top, left]
+    )
 
 
 def detect(model: ClassifierModel, tests: Sequence[Labelled], **head: object) -> None:

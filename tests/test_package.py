@@ -4,6 +4,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import napari_flim_mbnet
+from napari_flim_mbnet.cli import main
 
 ROOT = Path(__file__).parents[1]
 
@@ -53,3 +54,14 @@ def test_the_python_pages_example_runs(tmp_path, monkeypatch):
     names = {}
     exec(example, names)
     assert napari_flim_mbnet.read_image("labels.tif").data.max() == names["result"].count > 100
+
+
+def test_learning_and_counting_need_no_network(tmp_path, monkeypatch):
+    asked = []
+    for name in ("socket.socket.connect", "socket.getaddrinfo"):
+        monkeypatch.setattr(name, lambda *arguments: asked.append(arguments))
+    assert not main(["demo", "-o", str(tmp_path / "demo")])
+    assert not main(
+        ["run", "blood", str(tmp_path / "demo/overlay.png"), "-o", str(tmp_path / "out")]
+    )
+    assert not asked

@@ -11,16 +11,19 @@ from scipy import ndimage
 
 from napari_flim_mbnet.objects.segmentation import Segmentation, renumbered
 
-_LEAST_RATIO = 1.5  # of a box's variance to that between neighbours; it is 1 for noise
+_LEAST_RATIO = 1.3  # of a box's variance to that between neighbours; it is 1 for noise
+_SCATTER = 3  # standard errors of that ratio, which matter in a small box
 
 
 def without_blanks(found: Segmentation, planes: np.ndarray) -> Segmentation:
     """Drop the objects around which the (C, H, W) planes hold nothing but noise."""
     keep = np.zeros(found.count + 1, bool)
     for label, box in enumerate(ndimage.find_objects(found.labels), 1):
-        margin = max(part.stop - part.start for part in box) // 4 + 1
+        margin = max(part.stop - part.start for part in box) // 4 + 2
         rows, columns = (slice(max(part.start - margin, 0), part.stop + margin) for part in box)
         window = planes[:, rows, columns].astype(float)
-        steps = np.square(np.diff(window, axis=2)).sum(axis=(1, 2)) / window[0].size / 2
-        keep[label] = (window.var(axis=(1, 2)) > _LEAST_RATIO * steps).any()
+        steps = np.hstack([np.diff(window, axis=axis).reshape(len(window), -1) for axis in (1, 2)])
+        noise = np.square(steps).sum(axis=1) / max(2 * steps.shape[1], 1)
+        least = _LEAST_RATIO + _SCATTER / np.sqrt(window[0].size)
+        keep[label] = (window.var(axis=(1, 2)) > least * noise).any()
     return renumbered(replace(found, labels=found.labels * keep[found.labels]))
