@@ -48,6 +48,15 @@ class Setup(Stored):
             raise ValueError("a model is of the wrong kind")
         return self
 
+    @property
+    def must_learn(self) -> bool:
+        """Whether the model that finds the objects is behind the markers."""
+        return self.stale and self.finder == "flim"
+
+    def learned(self, model: Model) -> "Setup":
+        """With the FLIM network that the latest markers gave."""
+        return self.model_copy(update={"models": self.having(model), "stale": False})
+
     def having(self, model: Model) -> dict[Slot, Model]:
         """The models, with this one in place of its kind."""
         return self.models | {model.kind: model}

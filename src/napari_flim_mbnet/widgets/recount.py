@@ -47,14 +47,14 @@ class Recount:
         if not (canvas or self.after_learning):
             return
         wanted = insist or self.after_learning or session.follows_clicks
-        relearn = wanted and setup.stale and setup.finder == "flim"
+        relearn = wanted and setup.must_learn
         view = canvas.stage.picture.view(session.viewer.dims.point) if canvas else None
 
         def job(progress: Progress) -> Iterator[Step]:
             model = self._counter.learn(setup, marked, progress) if relearn else None
             yield partial(self._learned, model)
             if canvas and view:
-                now = setup.model_copy(update={"models": setup.having(model)}) if model else setup
+                now = setup.learned(model) if model else setup
                 recipe, image = recipe_of(now), canvas.stage.picture.image
                 amendments = canvas.sheet.notes.amendments
                 if recipe or (amendments.corrections.classes and fits(image)):
@@ -69,8 +69,7 @@ class Recount:
     def _learned(self, model: Model | None) -> None:
         session = self._session
         if model:
-            changes = {"models": session.setup.having(model), "stale": False}
-            session.work.setup = session.setup.model_copy(update=changes)
+            session.work.setup = session.setup.learned(model)
             session.save()
         waiting, self.after_learning = self.after_learning, None
         if waiting:
@@ -109,7 +108,7 @@ class Recount:
             raise InputError("Another job is running. Wait for it, or cancel it.")
         if session.canvas:
             session.canvas.take_edits()
-        if session.setup.stale and session.setup.finder == "flim":
+        if session.setup.must_learn:
             self.after_learning = lambda: session.long.start(partial(job, session.setup), done)
             self.count()
         else:

@@ -14,7 +14,7 @@ from napari_flim_mbnet.objects.amendments import Amendments
 from napari_flim_mbnet.objects.counting import Counts, Tallier
 from napari_flim_mbnet.objects.measurements import measure_runs
 from napari_flim_mbnet.objects.runs import to_runs
-from napari_flim_mbnet.objects.segmentation import Segmentation, keep_objects
+from napari_flim_mbnet.objects.segmentation import Segmentation, renumbered
 from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.counting import CountSettings
 from napari_flim_mbnet.workflows.field import Field, Recipe
@@ -87,13 +87,7 @@ def find_in_view(field: Field, view: View, progress: Progress = silent) -> Found
     result = field.find((rows, columns), progress)
     top, left = view.rows.start - rows.start, view.columns.start - columns.start
     seen = result.labels[..., top : top + len(view.rows), left : left + len(view.columns)]
-    keep = np.isin(np.arange(result.count) + 1, seen)
-    result = replace(
-        result,
-        labels=keep_objects(result.labels, keep),
-        classes=result.classes[keep],
-        scores=result.scores[keep],
-    )
+    result = renumbered(replace(result, labels=result.labels * np.isin(result.labels, seen)))
     if "T" in field.image.axes:
         result = replace(result, labels=result.labels[None])
     return Found(result, (field.t, 0, rows.start, columns.start), whole=False)

@@ -21,14 +21,14 @@ def run_project(
     """As `run`, with a project in the model's place."""
     work = project if isinstance(project, Work) else Work.load(Path(project))
     setup = work.setup
-    if setup.stale and setup.finder == "flim":
+    if setup.must_learn:
         if work.missing:
             raise InputError(
                 f"The project has yet to learn from its latest markers, but {work.missing[0]} is "
                 "missing. Open the project in napari, and find the moved images."
             )
         model = Counter().learn(setup, work.marked(), progress)
-        setup = setup.model_copy(update={"models": setup.having(model)})
+        setup = setup.learned(model)
     if (recipe := recipe_of(setup)) is None:
         raise InputError("The project has no model yet. Mark an image, or load a model.")
     files = find_images(images, setup.reading)
