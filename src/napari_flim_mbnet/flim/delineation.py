@@ -9,6 +9,15 @@ from napari_flim_mbnet.objects.distances import nearest_labels
 from napari_flim_mbnet.objects.segmentation import at_frame, keep_objects, object_areas
 from napari_flim_mbnet.settings.flim import FlimSettings
 
+# From linear sRGB, with the white point D65 (ITU-R BT.709).
+_XYZ_FROM_RGB = np.array(
+    [
+        [0.412453, 0.357580, 0.180423],
+        [0.212671, 0.715160, 0.072169],
+        [0.019334, 0.119193, 0.950227],
+    ],
+    np.float32,
+)
 _LAB_LOW = np.array([0, -86.18, -107.87], np.float32)[:, None, None]
 _LAB_RANGE = np.array([100, 184.44, 202.35], np.float32)[:, None, None]
 _BACKGROUND_DISTANCE = 30  # pixels from an object at which the background's seeds begin
@@ -27,7 +36,7 @@ def to_lab(planes: np.ndarray) -> np.ndarray:
     scaled = planes.astype(np.float32) / np.float32(white)
     if len(planes) != 3:
         return 100 * scaled
-    xyz = np.moveaxis(scaled, 0, -1) @ skimage.color.colorconv.xyz_from_rgb.T.astype(np.float32)
+    xyz = np.moveaxis(scaled, 0, -1) @ _XYZ_FROM_RGB.T
     return np.moveaxis(skimage.color.xyz2lab(xyz), -1, 0)
 
 
