@@ -39,13 +39,13 @@ from napari_flim_mbnet import (
     train_classifier,
 )
 from napari_flim_mbnet.classifier.boxes import boxes_of, iou, whole
+from napari_flim_mbnet.classifier.cumulative import train_rounds
+from napari_flim_mbnet.classifier.evaluation import score_boxes, score_classes
 from napari_flim_mbnet.classifier.framing import Framing
-from napari_flim_mbnet.classifier.lessons import boxes_in
 from napari_flim_mbnet.classifier.pyramid import Pyramid
-from napari_flim_mbnet.classifier.rounds import train_rounds
-from napari_flim_mbnet.classifier.scores import score_boxes, score_classes
-from napari_flim_mbnet.classifier.validation import folds_of, predict
-from napari_flim_mbnet.io.boxes import box_table
+from napari_flim_mbnet.classifier.training.round_data import boxes_in
+from napari_flim_mbnet.classifier.training.validation import folds_of, predict
+from napari_flim_mbnet.io.labels.boxes import box_table
 from napari_flim_mbnet.metrics import Tally, tally_objects
 from napari_flim_mbnet.settings.classifier import ARTIFACT
 

@@ -14,9 +14,9 @@ from skimage.transform import rescale
 
 import napari_flim_mbnet as fm
 from napari_flim_mbnet import metrics
-from napari_flim_mbnet.markers import BACKGROUND, OBJECT
+from napari_flim_mbnet.core.markers import BACKGROUND, OBJECT
+from napari_flim_mbnet.core.segmentation import as_objects, object_areas
 from napari_flim_mbnet.metrics import Tally
-from napari_flim_mbnet.objects.segmentation import as_objects, object_areas
 from napari_flim_mbnet.workflows.evaluate import score_counts, score_masks
 
 MARKER_SETS = "abc"

@@ -8,9 +8,9 @@ from skimage import color, feature, morphology, segmentation
 from sklearn.ensemble import RandomForestClassifier
 
 from napari_flim_mbnet import Image, Markers, Segmentation
+from napari_flim_mbnet.core.markers import BACKGROUND
+from napari_flim_mbnet.core.segmentation import keep_objects, object_areas, object_means
 from napari_flim_mbnet.flim.patches import Marker
-from napari_flim_mbnet.markers import BACKGROUND
-from napari_flim_mbnet.objects.segmentation import keep_objects, object_areas, object_means
 
 _CLICK_RADIUS = 3
 _SIZES = (0.25, 4)  # times the median area

@@ -10,19 +10,19 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-import numba
 import numpy as np
 import onnxruntime
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from napari_flim_mbnet.compiled.jit import jit
+from napari_flim_mbnet.compiled.simd import LANES, add, load, multiply_add, store
 from napari_flim_mbnet.io.models import load_model
 from napari_flim_mbnet.mbnet.examples import Example
 from napari_flim_mbnet.mbnet.export import export_onnx
 from napari_flim_mbnet.mbnet.model import MbnetModel
 from napari_flim_mbnet.mbnet.training import train_mbnet
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
-from napari_flim_mbnet.vectors import LANES, add, load, multiply_add, store
 
 COLUMNS = (
     "network", "input", "threads", "ours, ms", "ONNX Runtime, ms", "ratio", "torch, ms",
@@ -31,7 +31,7 @@ COLUMNS = (
 TURNS, CALLS, ROUNDS = 500_000, 10, 5
 
 
-@numba.njit(nogil=True)
+@jit()
 def multiply_in_registers(values: np.ndarray) -> None:
     """Six independent sums keep the multipliers full."""
     a, b, c, d = load(values, 0), load(values, 1), load(values, 2), load(values, 3)

@@ -35,8 +35,8 @@ from napari_flim_mbnet.metrics import (
     tally_objects,
     tally_pixels,
 )
+from napari_flim_mbnet.pipeline.model_input import describe
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
-from napari_flim_mbnet.workflows.intake import describe
 from napari_flim_mbnet.workflows.train import learn
 
 READY = {"steps": 5000, "size_range": 1.6, "stain_range": 2.5}

@@ -11,7 +11,7 @@ import numpy as np
 from skimage import draw
 
 import napari_flim_mbnet as fm
-from napari_flim_mbnet.markers import BACKGROUND, OBJECT
+from napari_flim_mbnet.core.markers import BACKGROUND, OBJECT
 
 
 class Apoc:

@@ -13,8 +13,8 @@ from scipy import ndimage
 from skimage import feature, morphology, segmentation
 
 import napari_flim_mbnet as fm
+from napari_flim_mbnet.core.segmentation import keep_objects, object_areas
 from napari_flim_mbnet.metrics import tally_objects, tally_pixels
-from napari_flim_mbnet.objects.segmentation import keep_objects, object_areas
 
 Finder = Callable[[fm.Image], np.ndarray]
 

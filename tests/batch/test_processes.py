@@ -4,7 +4,7 @@ import signal
 import psutil
 import pytest
 
-from napari_flim_mbnet.workflows import dispatch
+from napari_flim_mbnet.batch import dispatch
 
 
 def workers():

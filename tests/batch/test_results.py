@@ -14,14 +14,14 @@ from scenes import cells
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import napari_flim_mbnet as fm
+from napari_flim_mbnet.analysis.corrections import Corrections
+from napari_flim_mbnet.analysis.count_annotations import CountAnnotations
+from napari_flim_mbnet.analysis.counting import Region
+from napari_flim_mbnet.batch import tasks
 from napari_flim_mbnet.io.images import read_labels
 from napari_flim_mbnet.io.tables import read_table
-from napari_flim_mbnet.objects.amendments import Amendments
-from napari_flim_mbnet.objects.corrections import Corrections
-from napari_flim_mbnet.objects.counting import Region
+from napari_flim_mbnet.pipeline.predictor import Predictor
 from napari_flim_mbnet.settings.counting import CountSettings
-from napari_flim_mbnet.workflows import tasks
-from napari_flim_mbnet.workflows.field import Field
 
 
 def add_movie(images):
@@ -66,8 +66,10 @@ def test_the_number_of_workers_changes_nothing(run, images, tmp_path):
 
 def test_an_image_is_surveyed_once_for_all_its_tiles(run, model, images, monkeypatch):
     tifffile.imwrite(images / "slide.tif", slide())
-    calls, survey = [], type(model).survey
-    monkeypatch.setattr(type(model), "survey", lambda *a, **k: calls.append(1) or survey(*a, **k))
+    calls, statistics = [], type(model).statistics
+    monkeypatch.setattr(
+        type(model), "statistics", lambda *a, **k: calls.append(1) or statistics(*a, **k)
+    )
     run(images=images / "slide.tif", tile=150)
     assert len(calls) == 1
 
@@ -76,7 +78,9 @@ def test_an_image_is_surveyed_once_for_all_its_tiles(run, model, images, monkeyp
 def test_rules_and_regions_drop_objects_and_keep_the_others_ids(run, model, out, tile):
     left = Region(name="=left", corners=((0, 0), (0, 80), (160, 80), (160, 0)))
     counting = CountSettings(keep=("y>40",), positive=("y>80",))
-    counts, _ = run(counting=counting, amendments={"a": Amendments(regions=(left,))}, tile=tile)
+    counts, _ = run(
+        counting=counting, amendments={"a": CountAnnotations(regions=(left,))}, tile=tile
+    )
     found = fm.segment(model, cells().pixels, 20, tile=tile)
     kept = fm.measure(found, fm.Image(cells().pixels)).query("y > 40 and x < 80")
     assert 1 < len(kept) < 12
@@ -91,7 +95,7 @@ def test_rules_and_regions_drop_objects_and_keep_the_others_ids(run, model, out,
 def test_corrections_may_add_a_class(run, out):
     truth = cells().truth
     corrections = Corrections().under(truth * (truth < 3), ["artifact", '5%, "odd"'], "YX")
-    counts, _ = run(amendments={"a": Amendments(corrections=corrections)})
+    counts, _ = run(amendments={"a": CountAnnotations(corrections=corrections)})
     assert counts.to_numpy().tolist() == [["a", 11, 10, 1], ["b", 9, 9, 0], ["c", 0, 0, 0]]
     assert json.loads((out / "run.json").read_text())["classes"] == ["object", '5%, "odd"']
     np.testing.assert_array_equal(tifffile.imread(out / "classes/a.tif") == 2, truth == 2)
@@ -135,7 +139,7 @@ def test_more_than_65535_objects(run, images, out, monkeypatch):
         labels = labels.reshape(len(window[0]), -1)
         return fm.Segmentation(labels, classes, scores, ("object",), labels)
 
-    monkeypatch.setattr(Field, "find", grid)
+    monkeypatch.setattr(Predictor, "find", grid)
     tifffile.imwrite(images / "long.tif", np.zeros((2, 34_000), np.uint8))
     counts, _ = run(images=images / "long.tif")
     last = pd.read_csv(out / "objects.csv").iloc[-1]
@@ -180,7 +184,9 @@ def test_a_batch_in_which_everything_fails_still_has_its_tables(run, images, out
 
 
 def test_an_unlike_image_is_listed(run, out, monkeypatch):
-    monkeypatch.setattr(Field, "unlike", lambda f: "focus" * f.image.name.endswith("b.tif"))
+    monkeypatch.setattr(
+        Predictor, "domain_shift", lambda f: "focus" * f.image.name.endswith("b.tif")
+    )
     assert run().unlike == run().unlike == {"b": "focus"}
     assert pd.read_csv(out / "checks.csv").iloc[:, :2].to_numpy().tolist() == [["b", "focus"]]
 
@@ -198,7 +204,7 @@ def test_cancelling_reaches_a_running_task_and_leaves_no_thread(run, out, monkey
         if started.is_set():
             raise TimeoutError
 
-    monkeypatch.setattr(Field, "find", endless)
+    monkeypatch.setattr(Predictor, "find", endless)
     with pytest.raises(TimeoutError):
         run(progress=cancel)
     assert set(threading.enumerate()) <= threads
@@ -228,7 +234,7 @@ def test_stacks_and_time_lapses_are_scored(run, images, out, tmp_path):
 
 
 def test_tiles_wait_for_room_however_many_cores_there_are(run, images, monkeypatch):
-    busy, most, find = [], [], Field.find
+    busy, most, find = [], [], Predictor.find
 
     def watched(field, window, progress):
         busy.append(len(window[0]) * len(window[1]) / 200**2)
@@ -238,9 +244,9 @@ def test_tiles_wait_for_room_however_many_cores_there_are(run, images, monkeypat
         busy.remove(len(window[0]) * len(window[1]) / 200**2)
         return found
 
-    reach = Field.reach.fget
-    monkeypatch.setattr(Field, "reach", property(lambda own: reach(own)._replace(side=200)))
-    monkeypatch.setattr(Field, "find", watched)
+    halo = Predictor.halo.fget
+    monkeypatch.setattr(Predictor, "halo", property(lambda own: halo(own)._replace(side=200)))
+    monkeypatch.setattr(Predictor, "find", watched)
     monkeypatch.setattr("dask.system.cpu_count", lambda: 64)
     tifffile.imwrite(images / "slide.tif", slide())
     assert list(run(images=images / "slide.tif", tile=130).counts["count"]) == [160]

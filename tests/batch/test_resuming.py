@@ -14,12 +14,13 @@ from batch.folders import add_fields, contents, slide, stamps
 from scenes import cells
 
 import napari_flim_mbnet as fm
+from napari_flim_mbnet.analysis.count_annotations import CountAnnotations
+from napari_flim_mbnet.analysis.counting import Region
+from napari_flim_mbnet.batch import sources, tasks
+from napari_flim_mbnet.batch.tables import summary
 from napari_flim_mbnet.io.folders import find_images
-from napari_flim_mbnet.objects.amendments import Amendments
-from napari_flim_mbnet.objects.counting import Region
 from napari_flim_mbnet.settings.counting import CountSettings
 from napari_flim_mbnet.settings.images import ImageSettings
-from napari_flim_mbnet.workflows import sources, summary, tasks
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 
@@ -152,7 +153,7 @@ def test_nothing_is_reused_under_other_conditions(run, model, images, out, monke
         assert run(**dict(list(changes.items())[: last + 1])).reused == 0
     run()
     region = Region(name="a", corners=((0, 0), (0, 80), (80, 0)))
-    assert run(amendments={"a": Amendments(regions=(region,))}).reused == 2
+    assert run(amendments={"a": CountAnnotations(regions=(region,))}).reused == 2
     other = model.model_copy(update={"diameter": model.diameter + 1})
     assert fm.run(other, images, out, diameter=20).reused == 0
     for module in (sources, tasks):

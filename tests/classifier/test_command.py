@@ -8,7 +8,7 @@ from classifier.specimens import boxed, field
 from napari_flim_mbnet import InputError, evaluate, load_model, read_labelled, save_model
 from napari_flim_mbnet.classifier.boxes import boxes_of
 from napari_flim_mbnet.cli import main
-from napari_flim_mbnet.io.boxes import box_table
+from napari_flim_mbnet.io.labels.boxes import box_table
 
 BRIEF = "--steps 2 --batch-size 8 --hard-mining 0"
 

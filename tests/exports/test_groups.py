@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.workflows.groups import UNMATCHED, group_of, summarise
+from napari_flim_mbnet.batch.tables.groups import UNMATCHED, group_of, summarise
+from napari_flim_mbnet.core.errors import InputError
 
 
 def grouped(by, *files):

@@ -14,12 +14,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from napari_flim_mbnet.image import Image
-from napari_flim_mbnet.io.geojson import write_geojson
-from napari_flim_mbnet.io.rois import write_rois
-from napari_flim_mbnet.objects.measurements import measure_runs
-from napari_flim_mbnet.objects.runs import LABEL, NO_RUNS, START, STOP, to_runs
-from napari_flim_mbnet.objects.tracing import trace
+from napari_flim_mbnet.analysis.measurements import measure_runs
+from napari_flim_mbnet.analysis.polygons import trace
+from napari_flim_mbnet.core.image import Image
+from napari_flim_mbnet.core.rle import LABEL, NO_RUNS, START, STOP, to_runs
+from napari_flim_mbnet.io.writers.geojson import write_geojson
+from napari_flim_mbnet.io.writers.rois import write_rois
 
 
 @pytest.fixture(scope="module")

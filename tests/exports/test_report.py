@@ -14,16 +14,16 @@ import pytest
 import tifffile
 from scenes import cells, stained
 
-from napari_flim_mbnet.image import Image
+from napari_flim_mbnet.batch.report import write_report
+from napari_flim_mbnet.batch.report.overlays import overlay
+from napari_flim_mbnet.batch.tables.groups import group_of
+from napari_flim_mbnet.core.image import Image
+from napari_flim_mbnet.core.lazy import LazyArray
 from napari_flim_mbnet.io.container import checksum
 from napari_flim_mbnet.io.images import ImageFile
 from napari_flim_mbnet.io.models import load_model
-from napari_flim_mbnet.lazy import LazyArray
+from napari_flim_mbnet.pipeline.predictor import Pipeline
 from napari_flim_mbnet.settings.counting import CountSettings
-from napari_flim_mbnet.workflows.field import Recipe
-from napari_flim_mbnet.workflows.groups import group_of
-from napari_flim_mbnet.workflows.report import write_report
-from napari_flim_mbnet.workflows.report.overlays import overlay
 
 SCENE = cells()
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -49,7 +49,7 @@ def report(tmp_path):
             "checks": pd.DataFrame({"image": names, "doubt": doubt, "unlike": unlike}),
             "groups": by and group_of({name: file.path for name, file in files.items()}, by),
             "failures": {},
-            "recipe": Recipe(load_model("nuclei")),
+            "recipe": Pipeline(load_model("nuclei")),
             "counting": CountSettings(),
         }
         write_report(write.path, **arguments | changes)
@@ -88,7 +88,7 @@ def test_chance_and_a_treatment_are_no_outliers(report):
 def test_methods_give_the_real_settings(report):
     model = load_model("blood")
     counting = CountSettings(edge="drop", keep=("area_px2>=50",), positive=("mean_GFP_raw>300",))
-    changes = {"recipe": Recipe(model, 80), "counting": counting, "corrected": ["a"]}
+    changes = {"recipe": Pipeline(model, 80), "counting": counting, "corrected": ["a"]}
     text = words(report({"a": 1, "b": 2}, failures={"c": "Empty."}, **changes), "methods")
     for fact in (
         "counted in 2 images", checksum(model), "steps = 5000", "set to 80 pixels",
@@ -105,7 +105,7 @@ def test_methods_of_the_paper_preset_with_a_classifier(report, request):
     finder, checker = (
         load_model(fixtures / f"format1-{kind}.model") for kind in ("flim-paper", "classifier")
     )
-    text = words(report({"a": 1}, recipe=Recipe(finder, classifier=checker)), "methods")
+    text = words(report({"a": 1}, pipeline=Pipeline(finder, classifier=checker)), "methods")
     for fact in (
         "the preset paper",
         "mean-based adaptive decoder",

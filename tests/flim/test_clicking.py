@@ -8,12 +8,12 @@ import pytest
 from scenes import cells, stained
 
 import napari_flim_mbnet as fm
-from napari_flim_mbnet.flim import pictures
+from napari_flim_mbnet.compiled.threads import alone, each
+from napari_flim_mbnet.core.lazy import LazyArray
+from napari_flim_mbnet.flim.contour.training import cached_image
 from napari_flim_mbnet.flim.memory import Memory
 from napari_flim_mbnet.io.container import checksum
-from napari_flim_mbnet.lazy import LazyArray
 from napari_flim_mbnet.metrics import tally_objects
-from napari_flim_mbnet.threads import alone, each
 
 SMALL, LARGE = cells(), stained(cells(1, radius=24), [(0.3, 0.6, 0.2)])
 
@@ -104,8 +104,8 @@ def test_levelled_windows_are_those_of_the_whole(monkeypatch):
     planes = np.moveaxis(np.tile(LARGE.pixels[:150], (1, 12, 1)), -1, 0)
     inputs = fm.learn([(LARGE.pixels, LARGE.markers())]).finder.inputs
     assert inputs.factor == 2
-    monkeypatch.setattr(pictures, "_HELD", 0)
-    slide = pictures.Picture(planes, "slide", Memory(), lambda: None)
+    monkeypatch.setattr(cached_image, "_HELD", 0)
+    slide = cached_image.CachedImage(planes, "slide", Memory(), lambda: None)
     whole = np.pad(inputs.level(planes).coarse, [(0, 0), (9, 9), (0, 0)], "edge")
     window = slide.levelled(inputs, np.array([-9, 700]), np.array([90, 40]))
     np.testing.assert_allclose(window, whole[:, :90, 700:740], atol=1e-5)

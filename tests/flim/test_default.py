@@ -7,8 +7,8 @@ from scipy import ndimage
 from skimage import draw
 
 import napari_flim_mbnet as fm
+from napari_flim_mbnet.io.labels.masks import read_masked
 from napari_flim_mbnet.metrics import Tally, tally_objects, tally_pixels
-from napari_flim_mbnet.workflows.masks import read_masked
 from napari_flim_mbnet.workflows.train import read_marked
 
 PURPLE, ORANGE = (0.3, 0.6, 0.2), (0.1, 0.35, 0.7)

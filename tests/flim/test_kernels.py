@@ -11,15 +11,15 @@ from skimage import measure
 from torch.nn import functional
 
 import napari_flim_mbnet as fm
+from napari_flim_mbnet.compiled.distance import nearest_labels
+from napari_flim_mbnet.compiled.rasterization import hold_pairs
+from napari_flim_mbnet.compiled.smoothing import gaussian
+from napari_flim_mbnet.flim.contour.inputs import compress
+from napari_flim_mbnet.flim.contour.learned_decoder import LearnedDecoder, feature_pyramid
+from napari_flim_mbnet.flim.contour.training.fitting import fit_decoder, sample
 from napari_flim_mbnet.flim.encoder import Block
-from napari_flim_mbnet.flim.fitting import fit_decoder, sample
-from napari_flim_mbnet.flim.inputs import compress
-from napari_flim_mbnet.flim.learned_decoder import LearnedDecoder, feature_pyramid
 from napari_flim_mbnet.flim.patches import cluster_centres
-from napari_flim_mbnet.objects.contours import Tracer
-from napari_flim_mbnet.objects.distances import nearest_labels
-from napari_flim_mbnet.objects.filters import gaussian
-from napari_flim_mbnet.objects.polygons import hold_pairs
+from napari_flim_mbnet.instances.star_convex.tracer import StarConvexTracer
 
 SEEDS, SIDES = st.integers(0, 1000), st.integers(1, 70)
 
@@ -136,11 +136,11 @@ def test_points_in_polygons_equal_scikit_images(seed):
 def test_tracing_takes_any_number_of_channels_and_keeps_to_its_frame():
     disk = np.hypot(*np.ogrid[-12:30, -20:20]) < 14.0
     seeds = np.array([[14, 20, 12]])
-    alone = Tracer(disk[None], disk - 0.5).trace(seeds)
+    alone = StarConvexTracer(disk[None], disk - 0.5).trace(seeds)
     assert alone.at_frame[0]
     patchwork = np.vstack([np.ones((9, 40)), disk])
     frames = np.array([[9, 0, 51, 40]])
-    many = Tracer(np.array([patchwork] * 11), patchwork - 0.5).trace(
+    many = StarConvexTracer(np.array([patchwork] * 11), patchwork - 0.5).trace(
         seeds + frames[:, :3] * [1, 0, 0], frames
     )
     np.testing.assert_allclose(many.polygons - (9, 0), alone.polygons, atol=1e-3)

@@ -6,13 +6,14 @@ import torch
 from scenes import cells, stained
 
 import napari_flim_mbnet as fm
+from napari_flim_mbnet.flim.bofp import bofp_bank, feature_points
+from napari_flim_mbnet.flim.cluster import cluster_bank
 from napari_flim_mbnet.flim.delineation import delineate, scale_lab, to_lab
 from napari_flim_mbnet.flim.encoder import activations, learn_encoder
-from napari_flim_mbnet.flim.kernels import bofp_bank, cluster_bank, feature_points
 from napari_flim_mbnet.flim.mean_decoder import decode_mean
 from napari_flim_mbnet.flim.patches import Marker, patches
+from napari_flim_mbnet.io.labels.masks import read_masked
 from napari_flim_mbnet.metrics import tally_objects, tally_pixels
-from napari_flim_mbnet.workflows.masks import read_masked
 from napari_flim_mbnet.workflows.train import read_marked
 
 IMAGE = np.random.default_rng(0).random((2, 30, 30), np.float32)

@@ -11,9 +11,9 @@ from scenes import cells
 
 import napari_flim_mbnet as fm
 from napari_flim_mbnet.io.atomic import replacing
-from napari_flim_mbnet.io.boxes import rows_of_images
 from napari_flim_mbnet.io.container import checksum
 from napari_flim_mbnet.io.folders import find_images, find_partners
+from napari_flim_mbnet.io.labels.boxes import rows_of_images
 from napari_flim_mbnet.io.tables import read_table, write_table
 
 CLEAN = "index,axis-0,axis-1,label\n0,3.4,5.6,cell\n1,7.0,1.0,background\n"

@@ -4,7 +4,7 @@ import pytest
 
 import napari_flim_mbnet as fm
 from napari_flim_mbnet.io.folders import find_images, find_partners, folded
-from napari_flim_mbnet.io.markers import MARKER_SUFFIXES
+from napari_flim_mbnet.io.labels.markers import MARKER_SUFFIXES
 
 
 def make(root, *names):

@@ -14,7 +14,7 @@ from mutants import mutants
 from scenes import cells
 
 import napari_flim_mbnet as fm
-from napari_flim_mbnet.io.boxes import read_boxes
+from napari_flim_mbnet.io.labels.boxes import read_boxes
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 IMAGE = fm.Image(np.zeros((2, 3, 20, 30)), "TZYX")

@@ -7,7 +7,7 @@ import pytest
 import napari_flim_mbnet as fm
 from napari_flim_mbnet.io.images import read_labels
 from napari_flim_mbnet.metrics import tally_objects, tally_pixels
-from napari_flim_mbnet.workflows.work import Work
+from napari_flim_mbnet.project.project import Project
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 KINDS = ("flim", "mbnet", "classifier")
@@ -24,7 +24,7 @@ def test_a_model_of_each_format(name):
 
 
 def test_a_project_of_format_1(tmp_path):
-    work = Work.load(FIXTURES / "format1.flimproj")
+    work = Project.load(FIXTURES / "format1.flimproj")
     notes = work.sheets["cells"].notes
     assert (work.missing, set(work.setup.models)) == ([], {"flim", "mbnet"})
     assert (len(notes.clicks), len(notes.strokes), len(notes.hand_count)) == (7, 1, 3)

@@ -14,16 +14,16 @@ from mutants import mutants
 from scenes import cells
 
 import napari_flim_mbnet as fm
+from napari_flim_mbnet.analysis.annotations import Annotations
+from napari_flim_mbnet.analysis.corrections import Corrections
+from napari_flim_mbnet.analysis.count_annotations import CountAnnotations
+from napari_flim_mbnet.analysis.counting import Region
 from napari_flim_mbnet.cli import main
+from napari_flim_mbnet.core.rle import to_runs
 from napari_flim_mbnet.io.projects import Setup, load_project, save_project
-from napari_flim_mbnet.objects.amendments import Amendments
-from napari_flim_mbnet.objects.corrections import Corrections
-from napari_flim_mbnet.objects.counting import Region
-from napari_flim_mbnet.objects.notes import Notes
-from napari_flim_mbnet.objects.runs import to_runs
-from napari_flim_mbnet.workflows.live import find_all, settle
-from napari_flim_mbnet.workflows.sheets import Pixels, Sheet
-from napari_flim_mbnet.workflows.work import Work, open_work
+from napari_flim_mbnet.project.images import Pixels, ProjectImage
+from napari_flim_mbnet.project.preview import find_all, settle
+from napari_flim_mbnet.project.project import Project, open_project
 
 SCENE = cells()
 
@@ -34,11 +34,11 @@ def notes():
     clicks = np.pad(markers.points, ((0, 0), (2, 0))).astype(np.int32)
     region = Region(name="all", corners=[(-1, -1), (-1, 200), (200, 200), (200, -1)])
     corrections = Corrections().under(SCENE.truth == 9, ["artifact"], "YX")
-    return Notes(
+    return Annotations(
         clicks=clicks,
         click_labels=markers.labels.tolist(),
         strokes=to_runs(strokes),
-        amendments=Amendments(corrections=corrections, regions=[region]),
+        amendments=CountAnnotations(corrections=corrections, regions=[region]),
         hand_count=clicks[:4],
     )
 
@@ -49,7 +49,7 @@ def project(tmp_path):
     (tmp_path / "images").mkdir()
     tifffile.imwrite(tmp_path / "images/a.tif", SCENE.pixels)
     tifffile.imwrite(tmp_path / "images/b.tif", cells(1, count=9).pixels)
-    work, path = open_work(tmp_path / "images")
+    work, path = open_project(tmp_path / "images")
     work.sheets["a"].read(work.setup.reading)
     work.sheets["a"].notes, work.setup = notes(), Setup(class_names=["cell"], stale=True)
     save_project(work.record(path), path)
@@ -91,18 +91,18 @@ def test_a_project_finds_its_images(project, tmp_path, where):
             target = tmp_path / "new" / ("data" if where == "below" else "") / image.name
             target.parent.mkdir(exist_ok=True)
             image.rename(target)
-    work = Work.load(moved)
+    work = Project.load(moved)
     assert (list(work.sheets), work.missing) == (["a", "b"], [])
     assert work.sheets["a"].notes.model_dump() == notes().model_dump()
 
 
 def test_notes_never_go_to_another_picture_and_are_never_dropped(project):
     tifffile.imwrite(project.parent / "a.tif", cells(5).pixels)
-    work, _ = open_work(project.parent)
+    work, _ = open_project(project.parent)
     assert work.sheets["a"].notes.empty
     save_project(work.record(project), project)
     tifffile.imwrite(project.parent / "a.tif", SCENE.pixels)
-    assert open_work(project.parent)[0].sheets["a"].notes.model_dump() == notes().model_dump()
+    assert open_project(project.parent)[0].sheets["a"].notes.model_dump() == notes().model_dump()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGKILL")
@@ -120,9 +120,9 @@ def test_a_forced_quit_during_a_save_leaves_the_earlier_file(project):
 @given(data=st.data())
 def test_damaged_bytes_are_refused_or_harmless(tmp_path_factory, data):
     path = tmp_path_factory.mktemp("fuzz") / "p.flimproj"
-    sheet = Sheet("a", Pixels(SCENE.pixels, "YX"), notes())
+    sheet = ProjectImage("a", Pixels(SCENE.pixels, "YX"), notes())
     sheet.read(fm.ImageSettings())
-    save_project(Work(sheets={"a": sheet}).record(path), path)
+    save_project(Project(sheets={"a": sheet}).record(path), path)
     whole, damaged = load_project(path), bytearray(path.read_bytes())
     place = data.draw(st.integers(0, 3000))
     damaged[place : place + data.draw(st.sampled_from([1, 10**6]))] = data.draw(
@@ -134,16 +134,16 @@ def test_damaged_bytes_are_refused_or_harmless(tmp_path_factory, data):
 
 
 def test_a_faulty_writers_project_is_refused_or_works(project):
-    work, refused, worked = Work.load(project), 0, 0
-    work.add(Sheet("c", Pixels(SCENE.pixels, "YX"), notes())).read(work.setup.reading)
+    work, refused, worked = Project.load(project), 0, 0
+    work.add(ProjectImage("c", Pixels(SCENE.pixels, "YX"), notes())).read(work.setup.reading)
     for sheets in ({"a": work.sheets["a"]}, {"c": work.sheets["c"]}):
-        record = Work(work.setup, sheets, work.source).record(project)
+        record = Project(work.setup, sheets, work.source).record(project)
         for name, packed in mutants(record, "project"):
             if name.startswith("setup.learning"):  # the models' fuzzing covers those
                 continue
             project.write_bytes(packed())
             try:
-                opened = Work.load(project)
+                opened = Project.load(project)
                 setup = opened.setup
                 for sheet in opened.marked():
                     image = sheet.read(setup.reading)

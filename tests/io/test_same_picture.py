@@ -14,10 +14,10 @@ from skimage import transform
 
 import napari_flim_mbnet as fm
 from napari_flim_mbnet.classifier.boxes import boxes_of
+from napari_flim_mbnet.core.trained import TrainedOn
 from napari_flim_mbnet.flim.delineation import to_lab
-from napari_flim_mbnet.magnification import Resampled
 from napari_flim_mbnet.metrics import tally_objects
-from napari_flim_mbnet.trained import TrainedOn
+from napari_flim_mbnet.preprocessing.resampling import Resampled
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 SCENE = cells(5, count=4, side=2)

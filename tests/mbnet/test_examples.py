@@ -3,8 +3,8 @@ import pytest
 from mbnet.disks import disks
 from scipy.special import logit
 
-from napari_flim_mbnet.mbnet.cuts import Cuts
 from napari_flim_mbnet.mbnet.examples import heights, instances, typical_diameter
+from napari_flim_mbnet.mbnet.thresholds import Thresholds
 from napari_flim_mbnet.metrics import tally_objects
 
 
@@ -50,8 +50,8 @@ def test_an_earlier_cut_yields_only_to_several_objects(specks, least_area):
     for speck in range(specks):
         labels[43:46, 43 + 6 * speck : 46 + 6 * speck] = 13 + speck
     logits = logit(np.stack([labels > 0, heights(labels)]) * 0.98 + 0.01)
-    earlier = Cuts(level=0, neck=0.55, least_area=0.01, least_frame_area=0, least_score=0.5)
-    cuts = Cuts.learn([(logits, truth, np.ones(truth.shape, bool), 18)], earlier)
+    earlier = Thresholds(level=0, neck=0.55, least_area=0.01, least_frame_area=0, least_score=0.5)
+    cuts = Thresholds.learn([(logits, truth, np.ones(truth.shape, bool), 18)], earlier)
     assert cuts == earlier.model_copy(update={"least_area": least_area})
 
 
@@ -60,5 +60,5 @@ def test_cuts_learn_whether_the_masks_leave_out_cells_at_the_frame():
     labels[:4, 36:54] = 13
     logits = logit(np.stack([labels > 0, heights(labels)]) * 0.98 + 0.01)
     for truth in (labels, labels * (labels < 13)):
-        cuts = Cuts.learn([(logits, truth, np.ones(labels.shape, bool), 18)])
+        cuts = Thresholds.learn([(logits, truth, np.ones(labels.shape, bool), 18)])
         assert cuts.objects(logits, 18).labels.max() == truth.max()

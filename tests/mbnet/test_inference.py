@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mbnet.disks import disks
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.io.models import load_model
-from napari_flim_mbnet.mbnet.inference import Program
-from napari_flim_mbnet.mbnet.layers import Architecture
-from napari_flim_mbnet.mbnet.network import Network
+from napari_flim_mbnet.mbnet.architecture import Architecture
+from napari_flim_mbnet.mbnet.cpu_inference import Program
+from napari_flim_mbnet.mbnet.network import MbnetNetwork
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 
 WIDTHS = st.sampled_from([1, 2, 3, 4, 7, 8])
@@ -36,7 +36,7 @@ def architectures(draw):
 
 
 def both(layers, channels):
-    network, rng = Network(layers, channels), np.random.default_rng(0)
+    network, rng = MbnetNetwork(layers, channels), np.random.default_rng(0)
     network.initialise(rng)
     weights = {
         name: weight + np.float32(rng.normal(0, 0.1, weight.shape))

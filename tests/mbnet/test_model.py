@@ -3,7 +3,7 @@ import pytest
 from mbnet.disks import disks, object_f1
 from pydantic import ValidationError
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.io.models import load_model, save_model
 from napari_flim_mbnet.mbnet.model import MbnetModel
 from napari_flim_mbnet.metrics import tally_objects, tally_pixels

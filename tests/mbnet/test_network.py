@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.mbnet.descent import focal_loss
-from napari_flim_mbnet.mbnet.network import Network
+from napari_flim_mbnet.mbnet.network import MbnetNetwork
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 
 
@@ -15,7 +15,7 @@ def size(network):
 
 
 def test_the_paper_preset_has_the_published_modules():
-    network = Network(MbnetSettings.preset("paper"), 3)
+    network = MbnetNetwork(MbnetSettings.preset("paper"), 3)
     sizes = Counter(decoder=size(network.output))
     for name, layer in network.layers.items():
         sizes[name.split()[1]] += size(layer)
@@ -24,23 +24,28 @@ def test_the_paper_preset_has_the_published_modules():
 
 
 def test_the_ablations_have_the_documented_sizes():
-    sizes = [size(Network(MbnetSettings.preset(f"paper-a{n}"), 3)) for n in range(1, 6)]
+    sizes = [size(MbnetNetwork(MbnetSettings.preset(f"paper-a{n}"), 3)) for n in range(1, 6)]
     assert sizes == [535, 433, 342, 318, 565]
 
 
 @pytest.mark.parametrize("channels", [1, 3, 4, 45])
 def test_the_default_is_under_ten_thousand_parameters(channels):
-    assert size(Network(MbnetSettings(), channels)) < 10_000
+    assert size(MbnetNetwork(MbnetSettings(), channels)) < 10_000
 
 
 @pytest.mark.parametrize("preset", ["default", *MbnetSettings.presets])
 @pytest.mark.parametrize("shape", [(1, 1), (37, 16)])
 def test_the_output_has_the_size_of_the_input(preset, shape):
-    assert Network(MbnetSettings.preset(preset), 2)(torch.zeros(1, 2, *shape)).shape[2:] == shape
+    assert (
+        MbnetNetwork(MbnetSettings.preset(preset), 2)(torch.zeros(1, 2, *shape)).shape[2:] == shape
+    )
 
 
 def test_folding_batch_normalisation_keeps_the_output():
-    trained, plain = Network(MbnetSettings(), 3, batch_norm=True), Network(MbnetSettings(), 3)
+    trained, plain = (
+        MbnetNetwork(MbnetSettings(), 3, batch_norm=True),
+        MbnetNetwork(MbnetSettings(), 3),
+    )
     images = torch.randn(2, 3, 32, 32) * 3 + 1
     trained(images)
     expected = trained.eval()(images)

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from mbnet.disks import disks, object_f1
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.io.models import load_model
 from napari_flim_mbnet.mbnet.batches import TARGETS, crops
-from napari_flim_mbnet.mbnet.sheets import learn_exposure, make_sheet
+from napari_flim_mbnet.mbnet.samples import learn_exposure, make_sheet
 from napari_flim_mbnet.mbnet.training import train_mbnet
 from napari_flim_mbnet.metrics import tally_objects
 from napari_flim_mbnet.settings.mbnet import MbnetSettings

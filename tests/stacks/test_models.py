@@ -9,10 +9,10 @@ from scipy import ndimage
 from stacks.volumes import Volume, nuclei, paint, photograph
 
 import napari_flim_mbnet as fm
+from napari_flim_mbnet.analysis.corrections import Corrections
 from napari_flim_mbnet.metrics import tally_objects
-from napari_flim_mbnet.objects.corrections import Corrections
-from napari_flim_mbnet.workflows.depth import grain
-from napari_flim_mbnet.workflows.field import Field, Recipe
+from napari_flim_mbnet.pipeline.predictor import Pipeline, Predictor
+from napari_flim_mbnet.stacks.slabs import grain
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 VOLUME = nuclei(1)
@@ -121,7 +121,7 @@ def test_tiled_equals_whole(flim, kind):
 def test_deep_stacks_get_smaller_tiles(flim):
     def side(*shape):
         image = fm.Image(np.broadcast_to(np.uint8(0), shape), "ZYX")
-        return Field(Recipe(flim), image).reach.side
+        return Predictor(Pipeline(flim), image).halo.side
 
     assert 4 * side(200, 4000, 4000) < side(2, 4000, 4000)
     assert side(60, 4000, 4000) < 512 <= side(60, 512, 512)

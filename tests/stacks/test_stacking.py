@@ -6,9 +6,9 @@ from skimage.measure import label
 from stacks.volumes import paint, photograph
 
 from napari_flim_mbnet import Segmentation
+from napari_flim_mbnet.core.trained import StackConstraint
 from napari_flim_mbnet.metrics import tally_objects, tally_pixels
-from napari_flim_mbnet.objects.stacking import Build, stack
-from napari_flim_mbnet.trained import Pin
+from napari_flim_mbnet.stacks.stitching import StackShape, stack
 
 SHAPE = (32, 48, 64)
 
@@ -25,7 +25,7 @@ def joined(
     classes = np.zeros_like(seen) if classes is None else classes
     saliency = np.asarray(seen > 0 if saliency is None else saliency, np.float32)
     names = tuple("abc"[: sum(map(len, kinds))])
-    build, planes = Build(thickness, 18, kinds), []
+    build, planes = StackShape(thickness, 18, kinds), []
     for z in build.planes(len(seen)):
         ids, firsts, labels = np.unique(np.append(0, seen[z]), True, True)
         own, scores = classes[z].ravel()[firsts[1:] - 1], np.full(len(ids) - 1, score)
@@ -107,7 +107,7 @@ def test_two_like_planes_give_the_plane_s_own_objects():
 
 def test_very_thick_objects_are_found_from_some_of_their_planes():
     truth = paint((90, 40, 40), [((z, 20, 20), (9, 9, 9)) for z in (11, 29)], 0.5)
-    assert len(Build(30, 18, [[0]]).planes(90)) == 30
+    assert len(StackShape(30, 18, [[0]]).planes(90)) == 30
     assert tally_objects(joined(truth, thickness=30).labels, truth) == (2, 2, 2)
 
 
@@ -133,7 +133,7 @@ def test_pins_remove_keep_and_add_objects():
     seen = balls((30, 12, 12), (30, 12, 40), (30, 34, 12))
     seen[:15][seen[:15] == 3] = seen[16:][seen[16:] == 3] = 0
     said = {(15, 12, 12): 0, (19, 12, 40): 0, (15, 34, 12): 1, (5, 36, 50): 1, (5, 36, 52): 1}
-    pins = [Pin(point=point, label=label, view=(0,)) for point, label in said.items()]
+    pins = [StackConstraint(point=point, label=label, view=(0,)) for point, label in said.items()]
     assert joined(seen).count == 2
     found = joined(seen, pins=pins)
     assert found.count == 3

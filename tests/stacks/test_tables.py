@@ -8,13 +8,15 @@ from scenes import cells
 from stacks.volumes import PIXEL, nuclei, paint, photograph
 
 import napari_flim_mbnet as fm
-from napari_flim_mbnet.objects.counting import Tallier
+from napari_flim_mbnet.analysis.counting import CountingRules
 from napari_flim_mbnet.settings.counting import CountSettings
 
 
 def counts(found, image):
-    tallier = Tallier(image, CountSettings())
-    return tallier.tally(tallier.counted(fm.measure(found, image)), found.class_names).counts
+    counting_rules = CountingRules(image, CountSettings())
+    return counting_rules.tally(
+        counting_rules.counted(fm.measure(found, image)), found.class_names
+    ).counts
 
 
 def test_an_ellipsoid_s_measures():

@@ -6,7 +6,7 @@ import tifffile
 from scenes import cells, photograph
 
 import napari_flim_mbnet as fm
-from napari_flim_mbnet.workflows import counter, live
+from napari_flim_mbnet.project import counter, preview
 
 SCENE = cells()
 NOISE = photograph(np.zeros(SCENE.truth.shape), 5)
@@ -119,7 +119,7 @@ def test_a_stack_from_our_reader_is_marked_in_any_plane(user, tmp_path):
 
 
 def test_a_slide_is_counted_in_view_and_then_shown_as_a_pyramid(counted, tmp_path, monkeypatch):
-    for module in (live, counter):
+    for module in (preview, counter):
         monkeypatch.setattr(module, "MOST_LIVE", 2_000_000)
     counted.do(counted.panel.header.save, tmp_path / "m")
     slide = np.full((4400, 4400), 200, np.uint16)

@@ -11,8 +11,9 @@ from user import User
 
 import napari_flim_mbnet as fm
 from napari_flim_mbnet.cli import main
-from napari_flim_mbnet.widgets import gallery, tools
-from napari_flim_mbnet.workflows import counter
+from napari_flim_mbnet.project import counter
+from napari_flim_mbnet.widgets.controls import gallery
+from napari_flim_mbnet.widgets.layers import tools
 
 SCENE = cells()
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from napari_flim_mbnet.objects.segmentation import Segmentation, renumbered
+from napari_flim_mbnet.core.segmentation import Segmentation, renumbered
 
 _LEAST_RATIO = 1.3  # of a box's variance to that between neighbours; it is 1 for noise
 _SCATTER = 3  # standard errors of that ratio, which matter in a small box

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from napari_flim_mbnet.classifier.boxes import around, centres, clip, extents, suppress, whole
 from napari_flim_mbnet.classifier.framing import Framing
-from napari_flim_mbnet.classifier.network import Network
+from napari_flim_mbnet.classifier.network import ClassifierNetwork
 from napari_flim_mbnet.classifier.pyramid import Pyramid
 from napari_flim_mbnet.classifier.size_prior import SizePrior
 from napari_flim_mbnet.classifier.windows import network_input
-from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
 
 _PIXELS = 2**18  # in the windows that are read at once
@@ -44,7 +44,7 @@ class Finds(NamedTuple):
 class Detector:
     """A network in evaluation mode, and how it is pointed at an image."""
 
-    network: Network
+    network: ClassifierNetwork
     framing: Framing
     prior: SizePrior
     settings: ClassifierSettings

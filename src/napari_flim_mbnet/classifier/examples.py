@@ -12,9 +12,9 @@ from scipy import ndimage
 from napari_flim_mbnet.classifier.boxes import around, centres, extents
 from napari_flim_mbnet.classifier.framing import SIDES, Framing
 from napari_flim_mbnet.classifier.pyramid import Pyramid
-from napari_flim_mbnet.image import Image
+from napari_flim_mbnet.core.image import Image
+from napari_flim_mbnet.core.stored import Stored, StoredArray
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
-from napari_flim_mbnet.stored import Stored, StoredArray
 
 REACH = 1.75
 """A patch is this many windows wide, so that the window can turn and move in it."""

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from napari_flim_mbnet.classifier.boxes import around, centres, extents, sizes, whole
-from napari_flim_mbnet.stored import Stored
+from napari_flim_mbnet.core.stored import Stored
 
 SIDES = {"compact": 64, "paper": 128}
 """Of each network's window, in pixels."""

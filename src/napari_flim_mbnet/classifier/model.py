@@ -13,17 +13,17 @@ from napari_flim_mbnet.classifier.examples import Examples, patch_side
 from napari_flim_mbnet.classifier.framing import SIDES, Framing
 from napari_flim_mbnet.classifier.pyramid import Pyramid, factors_for, peak_of
 from napari_flim_mbnet.classifier.size_prior import SizePrior
-from napari_flim_mbnet.lazy import Array
-from napari_flim_mbnet.objects.segmentation import Segmentation, keep_objects
-from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.core.lazy import Array
+from napari_flim_mbnet.core.progress import Progress, silent
+from napari_flim_mbnet.core.segmentation import Segmentation, keep_objects
+from napari_flim_mbnet.core.stored import Stored, StoredArray
+from napari_flim_mbnet.core.tiling import Halo, Tile
+from napari_flim_mbnet.core.trained import Trained
 from napari_flim_mbnet.settings.classifier import ARTIFACT, ClassifierSettings
-from napari_flim_mbnet.stored import Stored, StoredArray
-from napari_flim_mbnet.tiling import Reach, Tile
-from napari_flim_mbnet.trained import Trained
 
 if TYPE_CHECKING:
     from napari_flim_mbnet.classifier.detection import Detector
-    from napari_flim_mbnet.classifier.network import Network
+    from napari_flim_mbnet.classifier.network import ClassifierNetwork
 
 _TOLERANCE = 0.03  # a smaller fall in accuracy is within the scatter of training
 _TILE = (1024, 2560)  # the least and the most pixels a side
@@ -98,11 +98,11 @@ class ClassifierModel(Trained):
     def channels(self) -> int:
         return self.memory.patches.shape[1]
 
-    def _blank_network(self) -> "Network":
+    def _blank_network(self) -> "ClassifierNetwork":
         # Imported here, so that the other kinds of model run without torch.
-        from napari_flim_mbnet.classifier.network import Network
+        from napari_flim_mbnet.classifier.network import ClassifierNetwork
 
-        return Network(self.settings, self.channels, len(self.class_names))
+        return ClassifierNetwork(self.settings, self.channels, len(self.class_names))
 
     @cached_property
     def detector(self) -> "Detector":
@@ -150,7 +150,7 @@ class ClassifierModel(Trained):
             class_names=self.class_names,
         )
 
-    def reach(self) -> Reach | None:
+    def halo(self) -> Halo | None:
         """None for the paper's network, whose input is scaled by the whole image's peak."""
         if not self.settings.standardise:
             return None
@@ -158,9 +158,9 @@ class ClassifierModel(Trained):
         window = max(prior.largest * self.framing.context, 2 * pictures[1])
         period = int(factors_for(np.array(window), SIDES[self.settings.network]))
         side = int(np.clip(16 * window, *_TILE))
-        return Reach(period, int(1.25 * window) + 2 * period, int(0.6 * prior.high.max()), side)
+        return Halo(period, int(1.25 * window) + 2 * period, int(0.6 * prior.high.max()), side)
 
-    def survey(self, planes: Array) -> float:
+    def statistics(self, planes: Array) -> float:
         """What each tile of (C, H, W) planes needs to know of the whole."""
         return peak_of(planes)
 

@@ -27,7 +27,7 @@ class Reading(NamedTuple):
     the window runs from -1 to 1. The tilt is the correlation of y and x over the ellipse."""
 
 
-class Network(nn.Module):
+class ClassifierNetwork(nn.Module):
     def __init__(self, settings: ClassifierSettings, channels: int, classes: int) -> None:
         """`classes` counts the kinds of objects; the artifact comes on top."""
         super().__init__()

@@ -2,13 +2,13 @@
 
 from itertools import product
 
-import numba
 import numpy as np
 
 from napari_flim_mbnet.classifier.boxes import clip, sizes
-from napari_flim_mbnet.lazy import Array, bands
-from napari_flim_mbnet.scaling import shrink
-from napari_flim_mbnet.tiling import Tile
+from napari_flim_mbnet.compiled.jit import jit
+from napari_flim_mbnet.core.lazy import Array, bands
+from napari_flim_mbnet.core.tiling import Tile
+from napari_flim_mbnet.preprocessing.binning import shrink
 
 _BAND, _MOST_BANDS = 1024, 9
 
@@ -62,7 +62,7 @@ class Pyramid:
         return out
 
 
-@numba.njit(cache=True, nogil=True)
+@jit()
 def _sample(
     level: np.ndarray,
     corner: np.ndarray,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from napari_flim_mbnet.cli import demo, evaluate, export, run, search, suggest, train
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
 
 _VERBS = (demo, train, run, evaluate, suggest, search, export)
 

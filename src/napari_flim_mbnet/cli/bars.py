@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-from napari_flim_mbnet.progress import Progress
+from napari_flim_mbnet.core.progress import Progress
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.mbnet.ready import READY_MODELS
 from napari_flim_mbnet.settings.base import Settings
 from napari_flim_mbnet.settings.images import ImageSettings

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from napari_flim_mbnet.cli import flags
 from napari_flim_mbnet.cli.bars import progress_bar
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.progress import Progress
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.progress import Progress
 from napari_flim_mbnet.settings.batch import BatchSettings
 from napari_flim_mbnet.settings.counting import CountSettings
 from napari_flim_mbnet.settings.images import ImageSettings
 
 if TYPE_CHECKING:
-    from napari_flim_mbnet.workflows.batch import Batch
+    from napari_flim_mbnet.workflows.run import RunResult
 
 
 def register(verbs: flags.Verbs) -> None:
@@ -35,13 +35,13 @@ def register(verbs: flags.Verbs) -> None:
     flags.add_settings(parser, BatchSettings, "the batch")
 
 
-def _count(options: Namespace, progress: Progress) -> "Batch":
+def _count(options: Namespace, progress: Progress) -> "RunResult":
     settings = flags.read_settings(options, BatchSettings)
 
     from napari_flim_mbnet.io.models import load_model
     from napari_flim_mbnet.io.projects import PROJECT_SUFFIX
-    from napari_flim_mbnet.workflows.batch import run
-    from napari_flim_mbnet.workflows.kinds import as_mbnet, load_classifier
+    from napari_flim_mbnet.pipeline.kinds import as_mbnet, load_classifier
+    from napari_flim_mbnet.workflows.run import run
 
     classifier = load_classifier(options.classifier) if options.classifier else None
     if not options.model.lower().endswith(PROJECT_SUFFIX):
@@ -56,12 +56,12 @@ def _count(options: Namespace, progress: Progress) -> "Batch":
             settings=settings,
         )
 
-    from napari_flim_mbnet.workflows.project_run import run_project
-    from napari_flim_mbnet.workflows.work import Work, recipe_of
+    from napari_flim_mbnet.project.project import Project, pipeline_of
+    from napari_flim_mbnet.project.run import run_project
 
-    work = Work.load(Path(options.model))
-    if options.object_diameter and (recipe := recipe_of(work.setup)):
-        as_mbnet(recipe.model, "takes a diameter after training")
+    work = Project.load(Path(options.model))
+    if options.object_diameter and (pipeline := pipeline_of(work.setup)):
+        as_mbnet(pipeline.model, "takes a diameter after training")
     changes = {
         "reading": flags.read_settings(options, ImageSettings, work.setup.reading),
         "counting": flags.read_settings(options, CountSettings, work.setup.counting),

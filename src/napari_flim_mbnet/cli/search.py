@@ -23,8 +23,8 @@ def _search(options: Namespace) -> None:
     settings = flags.read_settings(options, FlimSettings)
     grid = flags.read_settings(options, GridSettings)
 
+    from napari_flim_mbnet.io.labels.masks import read_masked
     from napari_flim_mbnet.io.models import save_model
-    from napari_flim_mbnet.workflows.masks import read_masked
     from napari_flim_mbnet.workflows.search import search_architecture, select_images
     from napari_flim_mbnet.workflows.train import read_marked
 

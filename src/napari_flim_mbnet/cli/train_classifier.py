@@ -6,7 +6,7 @@ from pathlib import Path
 
 from napari_flim_mbnet.cli import flags
 from napari_flim_mbnet.cli.bars import progress_bar
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
 from napari_flim_mbnet.settings.images import ImageSettings
 
@@ -37,8 +37,8 @@ def _train(options: Namespace) -> None:
         raise InputError(f"There is nothing to write to {options.report}. Add --folds 5.")
 
     from napari_flim_mbnet.io.models import save_model
+    from napari_flim_mbnet.pipeline.kinds import load_classifier
     from napari_flim_mbnet.workflows.cross_validate import cross_validate
-    from napari_flim_mbnet.workflows.kinds import load_classifier
     from napari_flim_mbnet.workflows.labelled import read_labelled
     from napari_flim_mbnet.workflows.train_classifier import train_classifier
 

@@ -21,8 +21,8 @@ def register(kinds: flags.Verbs) -> None:
 def _train(options: Namespace) -> None:
     settings = flags.read_settings(options, MbnetSettings)
 
+    from napari_flim_mbnet.io.labels.masks import read_masked
     from napari_flim_mbnet.io.models import load_model, save_model
-    from napari_flim_mbnet.workflows.masks import read_masked
     from napari_flim_mbnet.workflows.train_mbnet import label_with, train_mbnet
 
     start = load_model(options.start) if options.start else None

@@ -4,9 +4,9 @@ import numpy as np
 import skimage  # which imports its slow parts only on first use
 from scipy import ndimage
 
+from napari_flim_mbnet.compiled.distance import nearest_labels
+from napari_flim_mbnet.core.segmentation import at_frame, keep_objects, object_areas
 from napari_flim_mbnet.flim.dynamic_trees import dynamic_trees
-from napari_flim_mbnet.objects.distances import nearest_labels
-from napari_flim_mbnet.objects.segmentation import at_frame, keep_objects, object_areas
 from napari_flim_mbnet.settings.flim import FlimSettings
 
 # From linear sRGB, with the white point D65 (ITU-R BT.709).

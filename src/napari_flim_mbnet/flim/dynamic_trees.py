@@ -1,9 +1,9 @@
 """Dynamic Trees (Bragantini et al., 2018): grow seeds into objects along an optimum-path forest."""
 
-import numba
 import numpy as np
 
-from napari_flim_mbnet.threads import each
+from napari_flim_mbnet.compiled.jit import jit
+from napari_flim_mbnet.compiled.threads import each
 
 # A node's record, which lies in one piece since the queue jumps all over the image.
 _NEIGHBOURS, _COST, _ROOT, _VALUES = 0, 4, 5, 6
@@ -44,7 +44,7 @@ def dynamic_trees(features: np.ndarray, seeds: np.ndarray, scale: float = 1) -> 
     return labels
 
 
-@numba.njit(cache=True, nogil=True)
+@jit()
 def _link(
     nodes: np.ndarray,
     places: np.ndarray,
@@ -89,7 +89,7 @@ def _link(
         groups[node] = groups[at(parent[node])]
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@jit(error_model="numpy")
 def _grow(nodes: np.ndarray, floats: np.ndarray, members: np.ndarray, buckets: int) -> None:
     """Find the roots of some of the nodes. `floats` is `nodes` too.
 

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.flim.kernels import bofp_bank, cluster_bank, feature_points
+from napari_flim_mbnet.compiled.threads import each
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.stored import Stored, StoredArray
+from napari_flim_mbnet.flim.bofp import bofp_bank, feature_points
+from napari_flim_mbnet.flim.cluster import cluster_bank
 from napari_flim_mbnet.flim.maps import Maps
 from napari_flim_mbnet.flim.patches import Marker
 from napari_flim_mbnet.settings.flim import FlimSettings
-from napari_flim_mbnet.stored import Stored, StoredArray
-from napari_flim_mbnet.threads import each
 
 _MOST_ACTIVATIONS = 400_000_000  # of one block; a few such arrays fill a laptop's memory
 

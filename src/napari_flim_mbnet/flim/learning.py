@@ -4,28 +4,33 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.flim.calibration import find_polarity, learn_inputs
-from napari_flim_mbnet.flim.clicks import Click, clicks_of, some_of_each
+from napari_flim_mbnet.compiled.rasterization import hold
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.lazy import Array
+from napari_flim_mbnet.core.markers import BACKGROUND
+from napari_flim_mbnet.core.progress import Progress, silent
+from napari_flim_mbnet.flim.contour.constraints import VIEW, MarkerConstraint
+from napari_flim_mbnet.flim.contour.finder import Finder
+from napari_flim_mbnet.flim.contour.inputs import Inputs, compress
+from napari_flim_mbnet.flim.contour.training.cached_image import CachedImage
+from napari_flim_mbnet.flim.contour.training.calibration import find_polarity, learn_inputs
+from napari_flim_mbnet.flim.contour.training.click_to_mask import Grown, grow
+from napari_flim_mbnet.flim.contour.training.clicks import Click, clicks_of, some_of_each
+from napari_flim_mbnet.flim.contour.training.decoder_training import DecoderTraining, TrainingImage
+from napari_flim_mbnet.flim.contour.training.examples import (
+    LabelledPixels,
+    LabelOrigin,
+    group_parts,
+    label_pixels,
+)
+from napari_flim_mbnet.flim.contour.training.layout import Layout
+from napari_flim_mbnet.flim.contour.training.mosaic import PatchMosaic
 from napari_flim_mbnet.flim.delineation import scale_lab, to_lab
 from napari_flim_mbnet.flim.encoder import Block, learn_encoder
-from napari_flim_mbnet.flim.examples import Examples, Source, group_parts, label_pixels
-from napari_flim_mbnet.flim.finder import Finder
-from napari_flim_mbnet.flim.growing import Grown, grow
-from napari_flim_mbnet.flim.inputs import Inputs, compress
-from napari_flim_mbnet.flim.layout import Layout
 from napari_flim_mbnet.flim.memory import Memory
 from napari_flim_mbnet.flim.model import FeaturePoint, FlimModel
 from napari_flim_mbnet.flim.patches import Marker
-from napari_flim_mbnet.flim.pictures import Picture
-from napari_flim_mbnet.flim.sheets import Sheet
-from napari_flim_mbnet.flim.teaching import Lesson, Page
-from napari_flim_mbnet.flim.verdicts import VIEW, Verdict
-from napari_flim_mbnet.lazy import Array
-from napari_flim_mbnet.markers import BACKGROUND
-from napari_flim_mbnet.objects.polygons import hold
-from napari_flim_mbnet.objects.prior import Prior
-from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.instances.star_convex.shape_prior import ShapePrior
 from napari_flim_mbnet.settings.flim import FlimSettings
 
 _WORKING_DIAMETER = 24  # pixels across an object, or across a part of one, on the working grid
@@ -69,7 +74,7 @@ def learn_flim(
     def pulse() -> None:
         progress(stage, len(_STAGES), _STAGES[stage])
 
-    pictures = [Picture(planes, name, memory, pulse) for planes, name in images]
+    pictures = [CachedImage(planes, name, memory, pulse) for planes, name in images]
     clicks = [click for marker in markers for click in clicks_of(marker)]
     polarity = find_polarity(pictures, clicks)
     grown, typical = grow(pictures, clicks, polarity, settings.object_diameter, pulse)
@@ -83,7 +88,7 @@ def learn_flim(
     radii = [np.median([g.radius for g in grown if g.click.label == kind[0]]) for kind in kinds]
     finest = min(r / min(len(kind), 2) for r, kind in zip(radii, kinds, strict=True))
     factor = max(round(2 * finest / _WORKING_DIAMETER), 1)
-    rough = [Prior(labels=k, radius=r / factor) for k, r in zip(kinds, radii, strict=True)]
+    rough = [ShapePrior(labels=k, radius=r / factor) for k, r in zip(kinds, radii, strict=True)]
 
     stage = 1
     pulse()
@@ -107,15 +112,15 @@ def learn_flim(
     count = -(-_CENSUS_WINDOWS // len(pictures))
     side = _CENSUS_SIDE * max(round(2 * radius / _WORKING_DIAMETER), 1)
     pages = [
-        Page(
+        TrainingImage(
             sheet,
             [c for c in layout.clicks if c.image == k],
             examples[k],
-            Sheet.sampling(pictures[k], inputs, count, side),
+            PatchMosaic.sampling(pictures[k], inputs, count, side),
         )
         for k, sheet in enumerate(layout.sheets)
     ]
-    decoder, priors = Lesson(pages, layout.grown, encoder, settings, pulse).teach(rough)
+    decoder, priors = DecoderTraining(pages, layout.grown, encoder, settings, pulse).teach(rough)
     verdicts = tuple(_verdict(pictures[c.image], inputs, c, wholes, priors) for c in clicks)
     return FlimModel(
         settings=settings,
@@ -142,12 +147,12 @@ def _shrunk(grown: Grown, factor: int) -> Grown:
 
 
 def _kernel_sources(
-    markers: Sequence[Marker], examples: Sequence[Examples], settings: FlimSettings
+    markers: Sequence[Marker], examples: Sequence[LabelledPixels], settings: FlimSettings
 ) -> list[Marker]:
     """The user's markers, the grown objects, and their surroundings."""
     found = list(markers)
     for index, example in enumerate(examples):
-        for source in (Source.OBJECT, Source.SURROUNDINGS):
+        for source in (LabelOrigin.OBJECT, LabelOrigin.SURROUNDINGS):
             pixels = np.flatnonzero(example.sources == source.value)
             labels, points = example.labels.take(pixels), np.divmod(pixels, example.labels.shape[1])
             for label in np.flatnonzero(np.bincount(labels)):
@@ -159,8 +164,12 @@ def _kernel_sources(
 
 
 def _verdict(
-    picture: Picture, inputs: Inputs, click: Click, grown: Sequence[Grown], priors: Sequence[Prior]
-) -> Verdict:
+    picture: CachedImage,
+    inputs: Inputs,
+    click: Click,
+    grown: Sequence[Grown],
+    priors: Sequence[ShapePrior],
+) -> MarkerConstraint:
     """With the best grown outline around an object's click, or a small disk where there is none."""
     radius = next((p for p in priors if click.label in p.labels), priors[0]).radius
     polygon, own = np.empty((0, 2)), [g for g in grown if g.click.image == click.image]
@@ -175,7 +184,7 @@ def _verdict(
     spacing = max(round(radius / 3), 1)
     reach = VIEW // 2 * spacing
     view = picture.levelled(inputs, click.point - reach, np.full(2, 2 * reach + 1))
-    return Verdict(
+    return MarkerConstraint(
         point=tuple(click.point),
         label=click.label,
         polygon=polygon,

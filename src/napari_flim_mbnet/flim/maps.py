@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
-from napari_flim_mbnet.convolution import pack, weigh_row
-from napari_flim_mbnet.threads import by_rows
-from napari_flim_mbnet.vectors import MOST_LANES
+from napari_flim_mbnet.compiled.convolution import pack, weigh_row
+from napari_flim_mbnet.compiled.jit import jit
+from napari_flim_mbnet.compiled.simd import MOST_LANES
+from napari_flim_mbnet.compiled.threads import by_rows
 
 _LINE = 16  # floats in a cache line
 
@@ -76,7 +76,7 @@ class Maps(NamedTuple):
         return out._framed()
 
 
-@numba.njit(cache=True, nogil=True)
+@jit()
 def _activate(
     rows: np.ndarray,
     margin: int,
@@ -99,7 +99,7 @@ def _activate(
                 out[y, index, x] = line[x]
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@jit(error_model="numpy")
 def _pool(
     rows: np.ndarray,
     width: int,

@@ -7,19 +7,19 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.lazy import Array
+from napari_flim_mbnet.core.segmentation import Segmentation, object_means
+from napari_flim_mbnet.core.tiling import Halo, Tile
+from napari_flim_mbnet.core.trained import Trained
+from napari_flim_mbnet.flim.contour.finder import Finder
+from napari_flim_mbnet.flim.contour.inputs import ContourStatistics, compress
+from napari_flim_mbnet.flim.contour.learned_decoder import feature_pyramid
 from napari_flim_mbnet.flim.delineation import delineate, scale_lab, to_lab
 from napari_flim_mbnet.flim.encoder import Block, activations, pool
-from napari_flim_mbnet.flim.finder import Finder
-from napari_flim_mbnet.flim.inputs import Survey, compress
-from napari_flim_mbnet.flim.learned_decoder import feature_pyramid
 from napari_flim_mbnet.flim.maps import Maps
 from napari_flim_mbnet.flim.mean_decoder import decode_mean
-from napari_flim_mbnet.lazy import Array
-from napari_flim_mbnet.objects.segmentation import Segmentation, object_means
 from napari_flim_mbnet.settings.flim import FlimSettings
-from napari_flim_mbnet.tiling import Reach, Tile
-from napari_flim_mbnet.trained import Trained
 
 
 class FeaturePoint(NamedTuple):
@@ -90,7 +90,7 @@ class FlimModel(Trained):
             pool(active, self.settings, block).planes, self.blocks[block].labels, shape
         )
 
-    def reach(self) -> Reach | None:
+    def halo(self) -> Halo | None:
         """None for the paper's pipeline, whose thresholds depend on the whole image."""
         if not self.finder:
             return None
@@ -100,11 +100,11 @@ class FlimModel(Trained):
         radius = max(prior.radius for prior in self.finder.priors)
         context, size = int(taps * strides.sum() + 3 * radius), int(2.5 * radius)
         period = int(strides[-1]) * factor
-        return Reach(period, context * factor, size * factor, min(1280 * factor, 2560))
+        return Halo(period, context * factor, size * factor, min(1280 * factor, 2560))
 
-    def survey(self, planes: Array) -> Survey | None:
+    def statistics(self, planes: Array) -> ContourStatistics | None:
         """What each tile of (C, H, W) planes needs to know of the whole."""
-        return self.finder.inputs.survey(planes) if self.finder else None
+        return self.finder.inputs.statistics(planes) if self.finder else None
 
     def segment(self, planes: np.ndarray, *, tile: Tile | None = None) -> Segmentation:
         """Find the objects in raw (C, H, W) planes, which may be a tile of a larger image."""

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
+
+from napari_flim_mbnet.compiled.jit import jit
 
 _MOST_PIXELS = 400  # of one marker; a longer stroke is thinned evenly
 _MOST_ROUNDS = 50
@@ -54,7 +55,7 @@ def cluster_centres(rows: np.ndarray, count: int, seed: int) -> np.ndarray:
     return centres
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@jit(fastmath=True, error_model="numpy")
 def _k_means(rows: np.ndarray, draws: np.ndarray, centres: np.ndarray) -> None:
     """Lloyd's algorithm from a k-means++ start. There are dozens of small ones for each click, and
     scikit-learn takes longer to check one's input than this takes to run."""

@@ -10,9 +10,9 @@ import safetensors
 import safetensors.numpy
 from pydantic import TypeAdapter, ValidationError
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.stored import Stored
 from napari_flim_mbnet.io.atomic import replacing
-from napari_flim_mbnet.stored import Stored
 
 _KEY = "napari-flim-mbnet"
 S = TypeVar("S")

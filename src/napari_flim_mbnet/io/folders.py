@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.io.images import (
     IMAGE_SUFFIXES,
     ImageFile,

@@ -11,8 +11,8 @@ from types import ModuleType
 import numpy as np
 from pydantic import ValidationError
 
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.image import Image, check_size
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.image import Image, check_size
 from napari_flim_mbnet.io.readers.contents import Contents, Scene
 from napari_flim_mbnet.io.readers.file_arrays import Paletted
 from napari_flim_mbnet.io.reading import reading

@@ -6,7 +6,7 @@ Compiled loops trust their arrays' shapes, and sizes decide how much memory a co
 import numpy as np
 
 from napari_flim_mbnet.classifier.model import ClassifierModel
-from napari_flim_mbnet.flim.finder import Finder
+from napari_flim_mbnet.flim.contour.finder import Finder
 from napari_flim_mbnet.flim.model import FlimModel
 from napari_flim_mbnet.mbnet.model import MbnetModel
 

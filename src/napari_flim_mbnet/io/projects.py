@@ -5,16 +5,16 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, TypeAdapter, model_validator
 
+from napari_flim_mbnet.analysis.annotations import Annotations
+from napari_flim_mbnet.core.markers import OBJECT
+from napari_flim_mbnet.core.stored import Stored, StoredArray
 from napari_flim_mbnet.io import container
 from napari_flim_mbnet.io.model_checks import check_model
 from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.io.reading import reading
-from napari_flim_mbnet.markers import OBJECT
-from napari_flim_mbnet.objects.notes import Notes
 from napari_flim_mbnet.settings.counting import CountSettings
 from napari_flim_mbnet.settings.flim import FlimSettings
 from napari_flim_mbnet.settings.images import ImageSettings
-from napari_flim_mbnet.stored import Stored, StoredArray
 
 FORMAT_VERSION = 1
 PROJECT_SUFFIX = ".flimproj"
@@ -80,11 +80,11 @@ class Embedded(Stored):
     last: Literal["", "C", "S"]
 
 
-class Entry(Stored):
+class ProjectEntry(Stored):
     """An image that has notes."""
 
     name: str
-    notes: Notes
+    notes: Annotations
     signature: tuple[float, ...] = Field(min_length=5)
     """By which the image is known again: its sizes along T, Z, Y and X, and some of its values."""
     place: Place | None = None
@@ -97,11 +97,11 @@ class Entry(Stored):
         return self
 
 
-class Project(Stored):
+class ProjectFile(Stored):
     setup: Setup
     source: Place | None
     """The folder or file that was opened."""
-    entries: tuple[Entry, ...]
+    entries: tuple[ProjectEntry, ...]
     others: tuple[Place, ...] = ()
     """Without a source: the files that have no notes."""
     current: str
@@ -113,14 +113,14 @@ class Project(Stored):
         return self
 
 
-def save_project(project: Project, path: Path) -> None:
+def save_project(project: ProjectFile, path: Path) -> None:
     container.write(project, path, "project", FORMAT_VERSION)
 
 
-def load_project(path: Path) -> Project:
+def load_project(path: Path) -> ProjectFile:
     """No code in the file is run."""
     with reading(path, "a project", "Use a file that this program saved."):
-        project = container.read(path, "project", FORMAT_VERSION, TypeAdapter(Project))
+        project = container.read(path, "project", FORMAT_VERSION, TypeAdapter(ProjectFile))
         for model in project.setup.models.values():
             check_model(model)
         return project

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from napari_flim_mbnet.stored import Stored
+from napari_flim_mbnet.core.stored import Stored
 
 PROGRAM: Literal["napari-flim-mbnet"] = "napari-flim-mbnet"
 COUNTS, OBJECTS, FAILURES, REPORT = "counts.csv", "objects.csv", "failures.csv", "report.html"
@@ -29,7 +29,7 @@ def product_file(product: str, image: str) -> str:
     return f"{product}/{image}{PRODUCTS[product]}"
 
 
-class Entry(Stored):
+class ResultEntry(Stored):
     """One counted image."""
 
     name: str
@@ -58,7 +58,7 @@ class Record(BaseModel):
     """Of `objects.csv`."""
     offsets: list[int] = []
     """Where in it each image's rows start, and where the last one's end."""
-    images: list[Entry] = []
+    images: list[ResultEntry] = []
 
 
 def file_checksum(path: Path) -> str:

@@ -15,7 +15,7 @@ TARGETS = 3
 _BLANK = 0.04  # the share of crops that show nothing but noise, so that empty fields count 0
 
 
-class Sheet(NamedTuple):
+class TrainingSample(NamedTuple):
     """One example on the working grid."""
 
     maps: Tensor
@@ -30,7 +30,7 @@ class Sheet(NamedTuple):
 
 
 def whole_images(
-    sheets: Sequence[Sheet], settings: MbnetSettings, rng: np.random.Generator
+    sheets: Sequence[TrainingSample], settings: MbnetSettings, rng: np.random.Generator
 ) -> Iterator[Tensor]:
     """(N, C + TARGETS, h, w) batches that pass over sheets of one size in random orders."""
     while True:
@@ -40,7 +40,7 @@ def whole_images(
 
 
 def crops(
-    sheets: Sequence[Sheet], settings: MbnetSettings, rng: np.random.Generator
+    sheets: Sequence[TrainingSample], settings: MbnetSettings, rng: np.random.Generator
 ) -> Iterator[Tensor]:
     """(N, C + TARGETS, side, side) batches of turned, zoomed and restained crops."""
     sizes = np.array([[len(group) for group in sheet.places] for sheet in sheets], float)

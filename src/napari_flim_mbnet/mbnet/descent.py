@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.muon import Muon
 from napari_flim_mbnet.mbnet.batches import TARGETS
-from napari_flim_mbnet.mbnet.network import Network
-from napari_flim_mbnet.muon import Muon
+from napari_flim_mbnet.mbnet.network import MbnetNetwork
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 
 _WARM_UP = 0.03  # the share of the steps over which the learning rate rises
@@ -18,7 +18,11 @@ _MUON_RATE = 2  # times Adam's
 
 
 def descend(
-    network: Network, batches: Iterator[Tensor], settings: MbnetSettings, steps: int, rate: float
+    network: MbnetNetwork,
+    batches: Iterator[Tensor],
+    settings: MbnetSettings,
+    steps: int,
+    rate: float,
 ) -> Iterator[float]:
     """Take `steps`, on a GPU if there is one, and yield the loss of each."""
     device = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None

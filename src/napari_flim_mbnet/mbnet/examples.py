@@ -7,11 +7,11 @@ import numpy as np
 from scipy import ndimage
 from skimage import measure
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.segmentation import object_areas
+from napari_flim_mbnet.instances.watershed import fill_holes, split
 from napari_flim_mbnet.mbnet.grids import shrink_labels
-from napari_flim_mbnet.objects.segmentation import object_areas
-from napari_flim_mbnet.objects.splitting import fill_holes, split
-from napari_flim_mbnet.scaling import shrink
+from napari_flim_mbnet.preprocessing.binning import shrink
 
 _NECK = 0.9  # of the distance transform, below which a binary mask's clump is split
 _PLATEAU = 0.7  # the share of an object's depth from which its height is 1

@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image
 
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.scaling import shrink
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.preprocessing.binning import shrink
 
 
 def match_channels(planes: np.ndarray, channels: int) -> np.ndarray:

@@ -9,30 +9,31 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt, model_validator
 from skimage import filters, measure
 
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.exposure import Exposure, Levelling
-from napari_flim_mbnet.image import Image
-from napari_flim_mbnet.lazy import Array
-from napari_flim_mbnet.markers import OBJECT
-from napari_flim_mbnet.mbnet.cuts import Cuts, doubt_of, sigmoid
-from napari_flim_mbnet.mbnet.grids import match_channels, resize, resize_labels, square_input
-from napari_flim_mbnet.mbnet.inference import Program
-from napari_flim_mbnet.mbnet.layers import Architecture
-from napari_flim_mbnet.objects.outlines import enlarge_labels
-from napari_flim_mbnet.objects.segmentation import (
+from napari_flim_mbnet.compiled.interpolation import enlarge
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.image import Image
+from napari_flim_mbnet.core.lazy import Array
+from napari_flim_mbnet.core.markers import OBJECT
+from napari_flim_mbnet.core.segmentation import (
     Segmentation,
     keep_objects,
     object_areas,
     object_means,
 )
-from napari_flim_mbnet.scaling import Shrunk, enlarge, shrink
+from napari_flim_mbnet.core.stored import StoredArray
+from napari_flim_mbnet.core.tiling import Halo, Tile
+from napari_flim_mbnet.core.trained import Trained
+from napari_flim_mbnet.instances.upsampling import enlarge_labels
+from napari_flim_mbnet.mbnet.architecture import Architecture
+from napari_flim_mbnet.mbnet.cpu_inference import Program
+from napari_flim_mbnet.mbnet.grids import match_channels, resize, resize_labels, square_input
+from napari_flim_mbnet.mbnet.thresholds import Thresholds, doubt_of, sigmoid
+from napari_flim_mbnet.preprocessing.binning import Shrunk, shrink
+from napari_flim_mbnet.preprocessing.normalization import Normalization, Normalizer
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
-from napari_flim_mbnet.stored import StoredArray
-from napari_flim_mbnet.tiling import Reach, Tile
-from napari_flim_mbnet.trained import Trained
 
 if TYPE_CHECKING:
-    from napari_flim_mbnet.mbnet.network import Network
+    from napari_flim_mbnet.mbnet.network import MbnetNetwork
 
 _MOST_ZOOM = 4
 _DEVICE = "FLIM_MBNET_DEVICE"  # looking for a GPU unasked would take seconds, to import torch
@@ -54,9 +55,9 @@ class MbnetModel(Trained):
     """Of a typical training object, in image pixels."""
     factor: PositiveInt
     """Image pixels per working pixel, for objects of that diameter."""
-    exposure: Exposure | None
+    exposure: Normalizer | None
     """None with a fixed input size."""
-    cuts: Cuts | None
+    cuts: Thresholds | None
     """None where objects are Otsu's blobs."""
     weights: dict[str, StoredArray]
 
@@ -76,11 +77,11 @@ class MbnetModel(Trained):
         return Architecture(self.settings, self.channels)
 
     @property
-    def network(self) -> "Network":
+    def network(self) -> "MbnetNetwork":
         """A new copy of the network in torch, which takes seconds to import."""
-        from napari_flim_mbnet.mbnet.network import Network
+        from napari_flim_mbnet.mbnet.network import MbnetNetwork
 
-        network = Network(self.settings, self.channels)
+        network = MbnetNetwork(self.settings, self.channels)
         network.load(self.weights)
         return network.eval().requires_grad_(False)
 
@@ -106,7 +107,7 @@ class MbnetModel(Trained):
         """The number of weights and biases."""
         return sum(weight.size for weight in self.weights.values())
 
-    def reach(self, diameter: float | None = None) -> Reach | None:
+    def halo(self, diameter: float | None = None) -> Halo | None:
         """None where the input's size or Otsu's threshold depends on the whole image."""
         factor, zoom = self._scale(diameter)
         if self.exposure is None or self.cuts is None:
@@ -118,11 +119,11 @@ class MbnetModel(Trained):
             scale *= 2 if kind in ("pool", "nearest", "stride") else 1
         width = int(diameter or self.diameter)
         context = (seen + scale + 2) * factor // zoom + width
-        return Reach(
+        return Halo(
             self.architecture.period * factor, context, width, min(2048 * factor // zoom, 2560)
         )
 
-    def survey(self, planes: Array, diameter: float | None = None) -> Levelling | None:
+    def statistics(self, planes: Array, diameter: float | None = None) -> Normalization | None:
         """What each tile of (C, H, W) planes needs to know of the whole."""
         small = Shrunk(planes, self._scale(diameter)[0])
         return self.exposure.levelling(small) if self.exposure else None
@@ -139,7 +140,7 @@ class MbnetModel(Trained):
         if tile:
             corner = [n // factor for n in tile.corner]
             whole = [-(-n // factor) for n in tile.whole]
-            image = tile.survey.apply(image, corner, whole)
+            image = tile.statistics.apply(image, corner, whole)
         else:
             image = self.exposure.level(image)
         return enlarge(image, zoom, (zoom * image.shape[1], zoom * image.shape[2]))

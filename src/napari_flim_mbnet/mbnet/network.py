@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from napari_flim_mbnet.mbnet.layers import Architecture, Convolution, Layer
+from napari_flim_mbnet.mbnet.architecture import Architecture, Convolution, Layer
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 
 
@@ -53,7 +53,7 @@ class _Up(nn.Module):
         return functional.interpolate(self.projection(maps), scale_factor=2) + skipped.pop()
 
 
-class Network(nn.Module):
+class MbnetNetwork(nn.Module):
     """From (N, C, h, w) working images of any size to (N, 1 or 2, h, w) logits.
 
     The first output is the foreground. The second is a height that falls to zero between objects.

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.mbnet.batches import TARGETS, Sheet
-from napari_flim_mbnet.mbnet.cuts import Cuts
-from napari_flim_mbnet.mbnet.inference import Program
-from napari_flim_mbnet.mbnet.layers import Architecture
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.mbnet.architecture import Architecture
+from napari_flim_mbnet.mbnet.batches import TARGETS, TrainingSample
+from napari_flim_mbnet.mbnet.cpu_inference import Program
 from napari_flim_mbnet.mbnet.model import MbnetModel
+from napari_flim_mbnet.mbnet.thresholds import Thresholds
 from napari_flim_mbnet.metrics import matched_objects
 
 Weights = dict[str, np.ndarray]
@@ -37,7 +37,9 @@ def inherited(start: MbnetModel, architecture: Architecture) -> Weights:
     return weights
 
 
-def stress_mistakes(sheet: Sheet, forward: Program, cuts: Cuts) -> tuple[Sheet, float]:
+def stress_mistakes(
+    sheet: TrainingSample, forward: Program, cuts: Thresholds
+) -> tuple[TrainingSample, float]:
     """The sheet with what a model gets wrong as a group of its own, and the share it gets right.
 
     Where the mask is that model's result, these are the objects that a user corrected.

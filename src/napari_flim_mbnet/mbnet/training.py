@@ -5,20 +5,20 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from torch import Tensor
 
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.image import Image
-from napari_flim_mbnet.mbnet.batches import TARGETS, Sheet, crops, whole_images
-from napari_flim_mbnet.mbnet.cuts import Cuts
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.image import Image
+from napari_flim_mbnet.core.progress import Progress, silent
+from napari_flim_mbnet.mbnet.architecture import Architecture
+from napari_flim_mbnet.mbnet.batches import TARGETS, TrainingSample, crops, whole_images
+from napari_flim_mbnet.mbnet.cpu_inference import Program
 from napari_flim_mbnet.mbnet.descent import descend
 from napari_flim_mbnet.mbnet.examples import Example, typical_diameter
 from napari_flim_mbnet.mbnet.grids import match_channels
-from napari_flim_mbnet.mbnet.inference import Program
-from napari_flim_mbnet.mbnet.layers import Architecture
 from napari_flim_mbnet.mbnet.model import MbnetModel, nearest_factor
-from napari_flim_mbnet.mbnet.network import Network
+from napari_flim_mbnet.mbnet.network import MbnetNetwork
 from napari_flim_mbnet.mbnet.retraining import draw_back, inherited, stress_mistakes
-from napari_flim_mbnet.mbnet.sheets import learn_exposure, make_sheet
-from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.mbnet.samples import learn_exposure, make_sheet
+from napari_flim_mbnet.mbnet.thresholds import Thresholds
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 
 _CUT_SHEETS, _CUT_SIDE = 16, 640
@@ -57,7 +57,7 @@ def train_mbnet(
         raise InputError("Too few pixels are known to learn from. Label whole objects.")
 
     rng = np.random.default_rng(settings.seed)
-    network = Network(settings, channels, batch_norm=settings.batch_norm and start is None)
+    network = MbnetNetwork(settings, channels, batch_norm=settings.batch_norm and start is None)
     architecture, rate = Architecture(settings, channels), settings.learning_rate
     right: list[float] = []
     if start is None:
@@ -89,7 +89,7 @@ def train_mbnet(
         diameter=diameter,
         factor=factor,
         exposure=exposure,
-        cuts=Cuts.learn(fields, start.cuts if start else None) if settings.separate else None,
+        cuts=Thresholds.learn(fields, start.cuts if start else None) if settings.separate else None,
         weights=weights,
     )
 
@@ -150,9 +150,9 @@ def _in_grey(batch: Tensor) -> Tensor:
 
 
 def _fields(
-    forward: Program, sheets: Sequence[Sheet]
+    forward: Program, sheets: Sequence[TrainingSample]
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, float]]:
-    """What `Cuts.learn` needs, from few enough pixels that it takes seconds."""
+    """What `Thresholds.learn` needs, from few enough pixels that it takes seconds."""
     picks = np.linspace(0, len(sheets) - 1, min(len(sheets), _CUT_SHEETS)).astype(int)
     for maps, places, labels, diameter in (sheets[pick] for pick in picks):
         pixels = places[1] if len(places[1]) else places[0]

@@ -4,8 +4,8 @@ from typing import Any, ClassVar, Self
 
 from pydantic import ValidationError
 
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.stored import Stored
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.stored import Stored
 
 
 class Settings(Stored):

@@ -5,36 +5,36 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.image import Image
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.image import Image
+from napari_flim_mbnet.core.progress import Progress
 from napari_flim_mbnet.io.projects import PROJECT_SUFFIX
-from napari_flim_mbnet.progress import Progress
-from napari_flim_mbnet.widgets.canvas import Canvas
-from napari_flim_mbnet.widgets.display import layer_data
+from napari_flim_mbnet.project.project import Project, open_project
+from napari_flim_mbnet.widgets.layers.canvas import Canvas
+from napari_flim_mbnet.widgets.layers.display import layer_data
+from napari_flim_mbnet.widgets.layers.image_layers import ImageLayers
 from napari_flim_mbnet.widgets.recent import project_of
-from napari_flim_mbnet.widgets.shelf import Shelf
 from napari_flim_mbnet.widgets.worker import Step
-from napari_flim_mbnet.workflows.work import Work, open_work
 
 if TYPE_CHECKING:
     from napari_flim_mbnet.widgets.session import Session
 
 
-def _read(path: Path) -> tuple[Work, Path | None, str]:
+def _read(path: Path) -> tuple[Project, Path | None, str]:
     """A project that cannot be read is left as it is, and does not keep its images shut."""
     try:
-        return *open_work(path, project_of(path)), ""
+        return *open_project(path, project_of(path)), ""
     except InputError as error:
         if path.suffix.lower() == PROJECT_SUFFIX:
             raise
-        work = Work()
+        work = Project()
         work.add_images(path)
         return work, None, f"{error} This is a new project."
 
 
 class Browser:
     def __init__(self, session: "Session") -> None:
-        self._session, self.shelf = session, Shelf(session.viewer)
+        self._session, self.shelf = session, ImageLayers(session.viewer)
         self._behind = False
         session.aside.busy_changed.connect(lambda: session.soon.emit(self.tidy))
         events = session.viewer.layers.events
@@ -56,7 +56,7 @@ class Browser:
             raise InputError("A job is still running. Wait for it, or cancel it.")
         session.keeper.wait()
 
-        def done(opened: tuple[Work, Path | None, str]) -> None:
+        def done(opened: tuple[Project, Path | None, str]) -> None:
             work, file, remark = opened
             if keep_setup and not work.setup.models:
                 work.setup = session.setup.model_copy(update={"stale": False})
@@ -71,7 +71,7 @@ class Browser:
             else:
                 self.notice_layers()
 
-        session.files.start(lambda _: _read(Path(path)) if path else (Work(), None, ""), done)
+        session.files.start(lambda _: _read(Path(path)) if path else (Project(), None, ""), done)
 
     def _layers_moved(self, _: Any = None) -> None:
         self._behind = True

@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.io.images import IMAGE_SUFFIXES
 from napari_flim_mbnet.io.models import Model, load_model, save_model
 from napari_flim_mbnet.io.projects import PROJECT_SUFFIX
-from napari_flim_mbnet.widgets.controls import Part, row, set_items
+from napari_flim_mbnet.widgets.controls.base import PanelSection, row, set_items
 from napari_flim_mbnet.widgets.recent import recent_projects
 from napari_flim_mbnet.widgets.session import Session
 
@@ -21,7 +21,7 @@ _TITLES = {
 }
 
 
-class Header(Part):
+class Header(PanelSection):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.open_button = self.menu("Open", self._project_menu, "Images and projects.")

@@ -7,7 +7,7 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtGui import QFontMetrics, QHideEvent
 from qtpy.QtWidgets import QProgressBar, QScrollArea, QSizePolicy, QStackedWidget, QWidget
 
-from napari_flim_mbnet.widgets.controls import Part, row, text
+from napari_flim_mbnet.widgets.controls.base import PanelSection, row, text
 from napari_flim_mbnet.widgets.header import Header
 from napari_flim_mbnet.widgets.session import session_of
 from napari_flim_mbnet.widgets.steps.correct import CorrectStep
@@ -19,7 +19,7 @@ from napari_flim_mbnet.widgets.steps.verify import VerifyStep
 _STATUS = "padding: 3px; border: 1px solid {}; border-radius: 3px; font-weight: {};"
 
 
-class Panel(Part):
+class Panel(PanelSection):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(session := session_of(napari_viewer))
         self.header = Header(session)

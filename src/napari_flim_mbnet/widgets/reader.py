@@ -15,7 +15,7 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[Any]] | None:
 
 def _read(path: str) -> list[Any]:
     from napari_flim_mbnet.io.folders import find_images
-    from napari_flim_mbnet.widgets.display import layer_data
+    from napari_flim_mbnet.widgets.layers.display import layer_data
 
     return [
         layer

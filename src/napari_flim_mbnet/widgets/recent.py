@@ -6,9 +6,9 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 from qtpy.QtCore import QStandardPaths
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.io.atomic import replacing
-from napari_flim_mbnet.workflows.work import Work, project_beside
+from napari_flim_mbnet.project.project import Project, project_beside
 
 _MOST_LISTED = 8
 
@@ -39,7 +39,7 @@ def project_of(source: Path) -> Path:
     return known if known and known.is_file() else project_beside(source)
 
 
-def remember(project: Path, work: Work) -> None:
+def remember(project: Path, work: Project) -> None:
     index, project = _read(), project.resolve()
     # Files that napari opened lead to this project, unless they have one of their own.
     loose = [place for file in work.files() for place in (file, file.parent)]

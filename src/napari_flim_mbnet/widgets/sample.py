@@ -2,11 +2,11 @@
 
 from napari.types import LayerDataTuple
 
-from napari_flim_mbnet.markers import BACKGROUND
+from napari_flim_mbnet.core.markers import BACKGROUND
 
 
 def open_sample() -> list[LayerDataTuple]:
-    from napari_flim_mbnet.widgets.note_layers import marker_size, points_style
+    from napari_flim_mbnet.widgets.layers.annotation_layers import marker_size, points_style
     from napari_flim_mbnet.workflows.sample import sample
 
     image, markers = sample()

@@ -10,28 +10,28 @@ from weakref import WeakValueDictionary
 from napari import Viewer, layers
 from qtpy.QtCore import QObject, Qt, Signal
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.analysis.annotations import Annotations
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.markers import BACKGROUND
 from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.io.projects import Setup
-from napari_flim_mbnet.markers import BACKGROUND
-from napari_flim_mbnet.objects.notes import Notes
+from napari_flim_mbnet.project.counter import warm_up
+from napari_flim_mbnet.project.images import ProjectImage
+from napari_flim_mbnet.project.preview import Outcome
+from napari_flim_mbnet.project.project import Project
+from napari_flim_mbnet.widgets.autosave import Autosave
 from napari_flim_mbnet.widgets.browser import Browser
-from napari_flim_mbnet.widgets.canvas import Canvas
-from napari_flim_mbnet.widgets.keeper import Keeper
-from napari_flim_mbnet.widgets.recount import Recount
-from napari_flim_mbnet.widgets.stage import Stage
-from napari_flim_mbnet.widgets.tools import (
+from napari_flim_mbnet.widgets.layers.canvas import Canvas
+from napari_flim_mbnet.widgets.layers.overlay_layers import OverlayLayers
+from napari_flim_mbnet.widgets.layers.tools import (
     BACKGROUND_KEY,
     MARKING,
     OBJECT_KEY,
     UNDO_KEYS,
     take_up,
 )
+from napari_flim_mbnet.widgets.live_preview import LivePreview
 from napari_flim_mbnet.widgets.worker import Worker, sentence
-from napari_flim_mbnet.workflows.counter import warm_up
-from napari_flim_mbnet.workflows.live import Outcome
-from napari_flim_mbnet.workflows.sheets import Sheet
-from napari_flim_mbnet.workflows.work import Work
 
 _SESSIONS: "WeakValueDictionary[int, Session]" = WeakValueDictionary()
 _MOST_UNDOS = 200
@@ -42,8 +42,8 @@ class Undo(NamedTuple):
 
     what: str
     setup: Setup
-    sheet: Sheet | None
-    notes: Notes | None
+    sheet: ProjectImage | None
+    notes: Annotations | None
 
 
 def session_of(viewer: Viewer) -> "Session":
@@ -67,9 +67,9 @@ class Session(QObject):
         super().__init__()
         self.viewer = viewer
         self.soon.connect(self.attempt, Qt.ConnectionType.QueuedConnection)
-        self.work, self.keeper = Work(), self._new_keeper(None)
+        self.work, self.keeper = Project(), self._new_keeper(None)
         self.canvas: Canvas | None = None
-        self.stage = Stage(viewer, self._bind_keys)
+        self.stage = OverlayLayers(viewer, self._bind_keys)
         self.tool, self.follows_clicks = "", True
         self.marks_background, self._class_name = False, ""
         self.message, self.alarm = "", False
@@ -87,14 +87,14 @@ class Session(QObject):
         """Rises with each change that the user makes."""
         for worker in self.workers:
             worker.failed.connect(self._fail)
-        self.browser, self.recount = Browser(self), Recount(self)
+        self.browser, self.recount = Browser(self), LivePreview(self)
         viewer.dims.events.ndisplay.connect(self._display_changed)
         viewer.mouse_drag_callbacks.append(self._pressed)  # by which the viewer keeps us alive
         ThreadPoolExecutor(1, "flim-mbnet-warm").submit(warm_up)
         self.attempt(self.browser.notice_layers)
 
-    def _new_keeper(self, path: Path | None) -> Keeper:
-        keeper = Keeper(self, path)
+    def _new_keeper(self, path: Path | None) -> Autosave:
+        keeper = Autosave(self, path)
         keeper.saved.connect(self.said)
         return keeper
 
@@ -103,7 +103,7 @@ class Session(QObject):
         return self.work.setup
 
     @property
-    def sheet(self) -> Sheet | None:
+    def sheet(self) -> ProjectImage | None:
         return self.work.sheets.get(self.work.current)
 
     @property
@@ -134,7 +134,7 @@ class Session(QObject):
         except Exception as error:
             self._fail(error)
 
-    def begin(self, work: Work, path: Path | None) -> None:
+    def begin(self, work: Project, path: Path | None) -> None:
         """Go over to another project, which the file at `path` keeps."""
         self.work, self.keeper, self.marks_background = work, self._new_keeper(path), False
         self.revision += 1
@@ -166,7 +166,7 @@ class Session(QObject):
     def use(self, model: Model, **changes: Any) -> None:
         self.configure(models=self.setup.having(model), **changes)
 
-    def amend(self, sheet: Sheet, **changes: Any) -> None:
+    def amend(self, sheet: ProjectImage, **changes: Any) -> None:
         """Change fields of an image's notes or amendments."""
         before, notes = sheet.notes, sheet.notes.changed(**changes)
         if notes is before:
@@ -190,7 +190,7 @@ class Session(QObject):
         else:
             self.recount.count()
 
-    def _remember(self, sheet: Sheet | None, what: str) -> None:
+    def _remember(self, sheet: ProjectImage | None, what: str) -> None:
         self.revision += 1
         self.undos.append(Undo(what, self.setup, sheet, sheet.notes if sheet else None))
 

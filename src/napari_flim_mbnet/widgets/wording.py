@@ -1,7 +1,7 @@
 """The sentences that tell the user where things stand."""
 
-from napari_flim_mbnet.workflows.live import Outcome
-from napari_flim_mbnet.workflows.work import Work
+from napari_flim_mbnet.project.preview import Outcome
+from napari_flim_mbnet.project.project import Project
 
 _NAMES = {
     "mbnet": ", by your MBnet",
@@ -14,7 +14,7 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def count_line(work: Work, outcome: Outcome) -> str:
+def count_line(work: Project, outcome: Outcome) -> str:
     objects, setup = outcome.objects, work.setup
     text = f"Count: {len(objects):,}"
     if len(outcome.class_names) > 1:
@@ -59,7 +59,7 @@ def tally_lines(outcome: Outcome) -> str:
     return "\n".join(lines)
 
 
-def marking_hint(work: Work, marking: bool) -> str:
+def marking_hint(work: Project, marking: bool) -> str:
     """The next thing to mark."""
     marked = work.marked()
     objects, background = work.marks()

@@ -10,8 +10,8 @@ from typing import Any
 
 from qtpy.QtCore import QCoreApplication, QObject, Signal
 
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.progress import Progress
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.progress import Progress
 
 Step = Callable[[], Any]
 """What a job wants done on the main thread."""

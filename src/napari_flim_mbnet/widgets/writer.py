@@ -12,12 +12,12 @@ def write_objects(path: str, data: Any, attributes: dict[str, Any]) -> list[str]
     """Write the layer as it is now. Classes and measures come from its features."""
     import pandas as pd
 
-    from napari_flim_mbnet.errors import InputError
-    from napari_flim_mbnet.image import Image, check_size
-    from napari_flim_mbnet.markers import OBJECT
-    from napari_flim_mbnet.objects.measurements import measure
-    from napari_flim_mbnet.objects.segmentation import Segmentation
-    from napari_flim_mbnet.widgets.adoption import guessed_axes, micrometres
+    from napari_flim_mbnet.analysis.measurements import measure
+    from napari_flim_mbnet.core.errors import InputError
+    from napari_flim_mbnet.core.image import Image, check_size
+    from napari_flim_mbnet.core.markers import OBJECT
+    from napari_flim_mbnet.core.segmentation import Segmentation
+    from napari_flim_mbnet.widgets.layers.adoption import guessed_axes, micrometres
     from napari_flim_mbnet.workflows.exports import export_objects
 
     name, data = attributes["name"], data[0] if attributes["multiscale"] else data

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from napari_flim_mbnet.classifier.descent import within
+from napari_flim_mbnet.classifier.cumulative import train_rounds
+from napari_flim_mbnet.classifier.evaluation import roc_curves, score_classes
 from napari_flim_mbnet.classifier.examples import Labelled
 from napari_flim_mbnet.classifier.model import ClassifierModel
-from napari_flim_mbnet.classifier.rounds import train_rounds
-from napari_flim_mbnet.classifier.scores import roc_curves, score_classes
-from napari_flim_mbnet.classifier.validation import folds_of, predict
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.classifier.training.descent import within
+from napari_flim_mbnet.classifier.training.validation import folds_of, predict
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.io.tables import write_table
-from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
 from napari_flim_mbnet.workflows.labelled import at_one_pixel_size
 

@@ -5,18 +5,18 @@ from pathlib import Path
 import numpy as np
 from skimage.segmentation import find_boundaries
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.io.images import read_labels
-from napari_flim_mbnet.io.label_files import write_picture
 from napari_flim_mbnet.io.models import save_model
 from napari_flim_mbnet.io.results import ResultFolder
-from napari_flim_mbnet.progress import Progress, silent
-from napari_flim_mbnet.workflows.batch import Batch, run
+from napari_flim_mbnet.io.writers.label_files import write_picture
+from napari_flim_mbnet.workflows.run import RunResult, run
 from napari_flim_mbnet.workflows.sample import SAMPLE_IMAGE, sample
 from napari_flim_mbnet.workflows.train import learn
 
 
-def demo(out: str | Path, progress: Progress = silent) -> Batch:
+def demo(out: str | Path, progress: Progress = silent) -> RunResult:
     """Learn from the sample, and write a run's results, the model and `overlay.png`."""
     image, markers = sample()
     model = learn([(image, markers)], progress=progress)

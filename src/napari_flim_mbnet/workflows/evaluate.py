@@ -9,18 +9,18 @@ import pandas as pd
 
 from napari_flim_mbnet import metrics
 from napari_flim_mbnet.classifier.boxes import CORNERS
-from napari_flim_mbnet.classifier.scores import score_boxes, score_classes
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.io.boxes import read_boxes, rows_of_images
+from napari_flim_mbnet.classifier.evaluation import score_boxes, score_classes
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.markers import OBJECT
+from napari_flim_mbnet.core.progress import Progress, silent
+from napari_flim_mbnet.core.segmentation import as_objects
 from napari_flim_mbnet.io.images import read_labels
+from napari_flim_mbnet.io.labels.boxes import read_boxes, rows_of_images
+from napari_flim_mbnet.io.labels.masks import find_masks, read_mask
 from napari_flim_mbnet.io.results import ResultFolder
 from napari_flim_mbnet.io.tables import numbers, read_table
-from napari_flim_mbnet.markers import OBJECT
 from napari_flim_mbnet.metrics import Tally
-from napari_flim_mbnet.objects.segmentation import as_objects
-from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.classifier import ARTIFACT, UNREVIEWED
-from napari_flim_mbnet.workflows.masks import find_masks, read_mask
 
 Frame = tuple[str, float | None]
 """An image's name, and the time point if it is a time-lapse."""

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.image import Image
-from napari_flim_mbnet.io.geojson import write_geojson
-from napari_flim_mbnet.io.label_files import write_labels
-from napari_flim_mbnet.io.rois import write_rois
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.image import Image
+from napari_flim_mbnet.core.rle import to_runs
 from napari_flim_mbnet.io.tables import write_table
-from napari_flim_mbnet.objects.runs import to_runs
+from napari_flim_mbnet.io.writers.geojson import write_geojson
+from napari_flim_mbnet.io.writers.label_files import write_labels
+from napari_flim_mbnet.io.writers.rois import write_rois
 
 FORMATS = {
     "Table of objects": ".csv",

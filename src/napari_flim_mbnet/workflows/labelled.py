@@ -10,21 +10,21 @@ import numpy as np
 
 from napari_flim_mbnet.classifier.boxes import CORNERS
 from napari_flim_mbnet.classifier.examples import Labelled
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.image import Image, as_image
-from napari_flim_mbnet.io.boxes import read_boxes
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.image import Image, as_image
+from napari_flim_mbnet.core.lazy import evenly
+from napari_flim_mbnet.core.trained import TrainedOn
 from napari_flim_mbnet.io.folders import files_below, find_images, is_hidden, name_images, stem
+from napari_flim_mbnet.io.labels.boxes import read_boxes
 from napari_flim_mbnet.io.models import Model
-from napari_flim_mbnet.lazy import evenly
-from napari_flim_mbnet.settings.images import ImageSettings
-from napari_flim_mbnet.trained import TrainedOn
-from napari_flim_mbnet.workflows.intake import (
+from napari_flim_mbnet.pipeline.model_input import (
     check_channel_order,
     describe,
     view,
     with_channels_of,
     zoom_to,
 )
+from napari_flim_mbnet.settings.images import ImageSettings
 
 _CROP_NAME = re.compile(r"(.*\d.*)[_-]\d+")  # a field's name, which has a digit, and a number
 _MOST_DESCRIBED = 16

@@ -3,10 +3,10 @@
 from importlib.resources import files
 from pathlib import Path
 
-from napari_flim_mbnet.image import Image
+from napari_flim_mbnet.core.image import Image
+from napari_flim_mbnet.core.markers import Markers
 from napari_flim_mbnet.io.images import read_image
-from napari_flim_mbnet.io.markers import read_markers
-from napari_flim_mbnet.markers import Markers
+from napari_flim_mbnet.io.labels.markers import read_markers
 
 SAMPLE_IMAGE = Path(str(files("skimage.data") / "ihc.png"))
 SAMPLE_MARKERS = Path(str(files("napari_flim_mbnet") / "sample" / "ihc.csv"))

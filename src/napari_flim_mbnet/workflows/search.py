@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.image import Image
+from napari_flim_mbnet.core.markers import Markers
+from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.flim.model import FlimModel
-from napari_flim_mbnet.image import Image
-from napari_flim_mbnet.markers import Markers
 from napari_flim_mbnet.metrics import tally_pixels
-from napari_flim_mbnet.progress import Progress, silent
 from napari_flim_mbnet.settings.flim import FlimSettings, GridSettings
 from napari_flim_mbnet.workflows.segment import segment
 from napari_flim_mbnet.workflows.train import learn

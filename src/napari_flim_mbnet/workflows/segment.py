@@ -5,19 +5,19 @@ from itertools import product
 
 import numpy as np
 
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.image import Image, as_image, check_size
+from napari_flim_mbnet.analysis.corrections import Corrections
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.image import Image, as_image, check_size
+from napari_flim_mbnet.core.lazy import as_slice
+from napari_flim_mbnet.core.progress import Progress, silent
+from napari_flim_mbnet.core.rle import LABEL, four_axes, paint
+from napari_flim_mbnet.core.segmentation import Segmentation, renumbered
 from napari_flim_mbnet.io.models import Model
-from napari_flim_mbnet.lazy import as_slice
-from napari_flim_mbnet.objects.corrections import Corrections
-from napari_flim_mbnet.objects.fragments import join
-from napari_flim_mbnet.objects.runs import LABEL, four_axes, paint
-from napari_flim_mbnet.objects.segmentation import Segmentation, renumbered
-from napari_flim_mbnet.progress import Progress, silent
-from napari_flim_mbnet.workflows.field import Field, Recipe
-from napari_flim_mbnet.workflows.intake import planes_for
-from napari_flim_mbnet.workflows.kinds import as_mbnet
-from napari_flim_mbnet.workflows.tiles import Piece, plan_tiles, work_tile
+from napari_flim_mbnet.pipeline.fragments import join
+from napari_flim_mbnet.pipeline.kinds import as_mbnet
+from napari_flim_mbnet.pipeline.model_input import planes_for
+from napari_flim_mbnet.pipeline.predictor import Pipeline, Predictor
+from napari_flim_mbnet.pipeline.tiles import TileResult, plan_tiles, work_tile
 
 
 def segment(
@@ -36,34 +36,36 @@ def segment(
     A `classifier` drops the artifacts among the objects, and gives the rest a class and a score.
     A large image is worked in tiles, whose side `tile` overrides.
     """
-    image, recipe = as_image(image), Recipe(model, diameter, classifier)
+    image, pipeline = as_image(image), Pipeline(model, diameter, classifier)
     check_size(image.name, *image.grid)
-    fields = [Field(recipe, image, t, corrections) for t in range(image.length("T"))]
+    fields = [Predictor(pipeline, image, t, corrections) for t in range(image.length("T"))]
     jobs = list(product(fields, plan_tiles(fields[0], tile)))
     if len(jobs) == 1:
         return fields[0].find(fields[0].whole, progress)
 
     labels, saliency = np.zeros(image.grid, np.int32), np.zeros(image.grid, np.float32)
     canvas = four_axes(labels, image.grid_axes)
-    names = tuple(dict.fromkeys((*recipe.class_names, *fields[0].corrections.class_names)))
+    names = tuple(dict.fromkeys((*pipeline.class_names, *fields[0].corrections.class_names)))
     classes: list[int] = []
     scores, doubts, fragments = [], [], []
 
-    def add(piece: Piece) -> None:
+    def add(piece: TileResult) -> None:
         piece.runs[:, LABEL] += len(classes)
         paint(piece.runs, tuple(map(range, canvas.shape)), canvas)
         classes.extend(map(names.index, piece.classes))
         scores.append(piece.scores)
 
-    for done, (field, window) in enumerate(jobs):
+    for done, (predictor, window) in enumerate(jobs):
         progress(done, len(jobs), "Counting")
-        add(piece := work_tile(field, window, True, partial(_within, progress, done, len(jobs))))
+        add(
+            piece := work_tile(predictor, window, True, partial(_within, progress, done, len(jobs)))
+        )
         rows, columns = map(as_slice, window)
-        four_axes(saliency, image.grid_axes)[field.t, :, rows, columns] = piece.saliency
+        four_axes(saliency, image.grid_axes)[predictor.t, :, rows, columns] = piece.saliency
         doubts.append(piece.doubt)
         fragments.append(piece.fragments)
         if window == jobs[-1][1]:  # a time point's last tile
-            add(Piece(*join(fragments)))
+            add(TileResult(*join(fragments)))
             fragments.clear()
     kinds, doubt = np.array(classes, int), float(np.mean(doubts))
     return renumbered(

@@ -7,21 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.image import Image, as_image
+from napari_flim_mbnet.core.lazy import Array
+from napari_flim_mbnet.core.markers import BACKGROUND, Markers
+from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.flim.learning import learn_flim
 from napari_flim_mbnet.flim.memory import Memory
 from napari_flim_mbnet.flim.model import FeaturePoint, FlimModel
 from napari_flim_mbnet.flim.patches import Marker
-from napari_flim_mbnet.image import Image, as_image
 from napari_flim_mbnet.io.folders import Images, find_images, find_partners
-from napari_flim_mbnet.io.markers import MARKER_SUFFIXES, read_markers
-from napari_flim_mbnet.lazy import Array
-from napari_flim_mbnet.markers import BACKGROUND, Markers
-from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.io.labels.markers import MARKER_SUFFIXES, read_markers
+from napari_flim_mbnet.pipeline.model_input import describe, view, zoom_to
 from napari_flim_mbnet.settings.flim import FlimSettings
-from napari_flim_mbnet.workflows.depth import grain, slabs
-from napari_flim_mbnet.workflows.intake import describe, view, zoom_to
-from napari_flim_mbnet.workflows.pins import pins_of
+from napari_flim_mbnet.stacks.slabs import grain, slabs
+from napari_flim_mbnet.stacks.stored_markers import pins_of
 
 _MOST_CLASSES = 32
 

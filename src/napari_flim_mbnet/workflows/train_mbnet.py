@@ -5,22 +5,22 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.image import Image, as_image
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.image import Image, as_image
+from napari_flim_mbnet.core.lazy import evenly
+from napari_flim_mbnet.core.progress import Progress, silent
+from napari_flim_mbnet.core.rle import four_axes
 from napari_flim_mbnet.io.atomic import replacing
 from napari_flim_mbnet.io.folders import Images, find_images
 from napari_flim_mbnet.io.models import Model
-from napari_flim_mbnet.lazy import evenly
 from napari_flim_mbnet.mbnet import training
 from napari_flim_mbnet.mbnet.examples import Example
 from napari_flim_mbnet.mbnet.grids import resize_labels
 from napari_flim_mbnet.mbnet.model import MbnetModel
-from napari_flim_mbnet.objects.runs import four_axes
-from napari_flim_mbnet.progress import Progress, silent
+from napari_flim_mbnet.pipeline.kinds import as_mbnet
+from napari_flim_mbnet.pipeline.model_input import describe, view, with_channels_of, zoom_to
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
-from napari_flim_mbnet.workflows.depth import grain, slabs
-from napari_flim_mbnet.workflows.intake import describe, view, with_channels_of, zoom_to
-from napari_flim_mbnet.workflows.kinds import as_mbnet
+from napari_flim_mbnet.stacks.slabs import grain, slabs
 from napari_flim_mbnet.workflows.segment import segment
 
 _MOST_TAUGHT = 48  # images; a larger folder is sampled evenly

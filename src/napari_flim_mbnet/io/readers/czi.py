@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 from pylibCZIrw import czi
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.io.readers.contents import (
     Contents,
     Scene,

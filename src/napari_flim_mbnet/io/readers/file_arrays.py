@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.lazy import LazyArray, as_slice
 from napari_flim_mbnet.io.reading import reading
-from napari_flim_mbnet.lazy import LazyArray, as_slice
 
 CACHE_BYTES = 192 * 2**20
 """Of decoded tiles and strips, for all files of a process together."""

@@ -7,7 +7,8 @@ from typing import Any
 import liffile
 import numpy as np
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.lazy import as_slice
 from napari_flim_mbnet.io.readers.contents import (
     Contents,
     Scene,
@@ -16,7 +17,6 @@ from napari_flim_mbnet.io.readers.contents import (
     pixel_size,
 )
 from napari_flim_mbnet.io.readers.file_arrays import PlaneArray
-from napari_flim_mbnet.lazy import as_slice
 
 _AXES = {"1": "X", "2": "Y", "3": "Z", "4": "T", "5": "C", "9": "C", "10": "M"}  # 5, 9: spectra
 _DESCRIPTION = "Data/Image/ImageDescription"

@@ -7,9 +7,9 @@ from typing import Any
 import nd2
 import numpy as np
 
+from napari_flim_mbnet.core.lazy import as_slice
 from napari_flim_mbnet.io.readers.contents import Contents, Scene, channel_names, pixel_size
 from napari_flim_mbnet.io.readers.file_arrays import PlaneArray
-from napari_flim_mbnet.lazy import as_slice
 
 
 class _Pixels(PlaneArray):

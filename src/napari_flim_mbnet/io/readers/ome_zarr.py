@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import zarr
 
+from napari_flim_mbnet.core.lazy import as_slice
 from napari_flim_mbnet.io.readers.contents import (
     Contents,
     Scene,
@@ -17,7 +18,6 @@ from napari_flim_mbnet.io.readers.contents import (
     pixel_size,
 )
 from napari_flim_mbnet.io.readers.file_arrays import FileArray
-from napari_flim_mbnet.lazy import as_slice
 
 _AXES = {"time": "T", "channel": "C", **{name: name.upper() for name in "tczyx"}}
 

@@ -8,7 +8,7 @@ import imagecodecs
 import numpy as np
 from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin
 
-from napari_flim_mbnet.image import check_size
+from napari_flim_mbnet.core.image import check_size
 from napari_flim_mbnet.io.readers.contents import Contents, Scene
 
 _OPENERS: dict[bytes, Any] = {

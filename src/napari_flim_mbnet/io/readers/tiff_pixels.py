@@ -13,8 +13,8 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from napari_flim_mbnet.core.lazy import as_slice
 from napari_flim_mbnet.io.readers.file_arrays import CACHE_BYTES, FileArray
-from napari_flim_mbnet.lazy import as_slice
 
 _SLIDES = ("svs", "ndpi", "philips", "bif", "scn")  # scanners leave out tiles of bare glass
 

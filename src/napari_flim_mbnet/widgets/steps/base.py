@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from napari_flim_mbnet.widgets.controls import Part, row
+from napari_flim_mbnet.widgets.controls.base import PanelSection, row
 from napari_flim_mbnet.widgets.session import Session
 
 
-class Step(Part):
+class Step(PanelSection):
     """A subclass's docstring is the tooltip of its tab."""
 
     def hint(self) -> str:

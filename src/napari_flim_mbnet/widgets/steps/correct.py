@@ -5,8 +5,8 @@ from functools import partial
 
 from napari import layers
 
-from napari_flim_mbnet.objects.corrections import ERASED, Corrections
-from napari_flim_mbnet.widgets.controls import heading, row, text
+from napari_flim_mbnet.analysis.corrections import ERASED, Corrections
+from napari_flim_mbnet.widgets.controls.base import heading, row, text
 from napari_flim_mbnet.widgets.session import Session
 from napari_flim_mbnet.widgets.steps.base import Fork, Step
 from napari_flim_mbnet.widgets.steps.mbnet import Trainer

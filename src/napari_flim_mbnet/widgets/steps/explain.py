@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from qtpy.QtWidgets import QPushButton
 
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.image import Image
-from napari_flim_mbnet.lazy import as_slice
-from napari_flim_mbnet.widgets.controls import Part, row
-from napari_flim_mbnet.widgets.note_layers import marker_size, points_style
-from napari_flim_mbnet.widgets.result_layers import SALIENCY_STYLE
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.image import Image
+from napari_flim_mbnet.core.lazy import as_slice
+from napari_flim_mbnet.project.preview import Outcome, fits, unsureness
+from napari_flim_mbnet.widgets.controls.base import PanelSection, row
+from napari_flim_mbnet.widgets.layers.annotation_layers import marker_size, points_style
+from napari_flim_mbnet.widgets.layers.result_layers import SALIENCY_STYLE
 from napari_flim_mbnet.widgets.session import Session
-from napari_flim_mbnet.workflows.live import Outcome, fits, unsureness
 from napari_flim_mbnet.workflows.segment import block_saliencies
 
 
@@ -31,7 +31,7 @@ def plane_in_view(session: Session) -> tuple[Image, tuple[int, int]]:
     )
 
 
-class Explanations(Part):
+class Explanations(PanelSection):
     """Each button shows its layers, and removes them again. They follow the model meanwhile."""
 
     def __init__(self, session: Session) -> None:

@@ -5,19 +5,19 @@ from functools import partial
 
 from qtpy.QtWidgets import QCheckBox, QComboBox
 
-from napari_flim_mbnet.errors import InputError
-from napari_flim_mbnet.markers import BACKGROUND
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.markers import BACKGROUND
+from napari_flim_mbnet.project.images import ProjectImage
+from napari_flim_mbnet.project.training import next_to_mark
 from napari_flim_mbnet.settings.flim import FlimSettings
-from napari_flim_mbnet.widgets.controls import folded, row, set_items
-from napari_flim_mbnet.widgets.forms import SettingsForm
+from napari_flim_mbnet.widgets.controls.base import folded, row, set_items
+from napari_flim_mbnet.widgets.controls.forms import SettingsForm
+from napari_flim_mbnet.widgets.layers.tools import BACKGROUND_KEY, MARKING, OBJECT_KEY
 from napari_flim_mbnet.widgets.session import Session
 from napari_flim_mbnet.widgets.steps.base import Step
 from napari_flim_mbnet.widgets.steps.explain import Explanations
 from napari_flim_mbnet.widgets.steps.reading import ChannelChooser, ReadingSettings
-from napari_flim_mbnet.widgets.tools import BACKGROUND_KEY, MARKING, OBJECT_KEY
 from napari_flim_mbnet.widgets.wording import marking_hint
-from napari_flim_mbnet.workflows.sheets import Sheet
-from napari_flim_mbnet.workflows.teach import next_to_mark
 
 
 class MarkWay(Step):
@@ -135,7 +135,7 @@ class MarkWay(Step):
     def suggest(self) -> None:
         session, sheets = self.session, list(self.session.work.sheets.values())
 
-        def done(found: tuple[Sheet, str]) -> None:
+        def done(found: tuple[ProjectImage, str]) -> None:
             session.browser.choose(found[0].name, f"Mark this one: {found[1]}.")
 
         session.recount.start_long(

@@ -3,28 +3,35 @@
 import numpy as np
 from qtpy.QtWidgets import QCheckBox, QComboBox, QMessageBox, QSpinBox
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.progress import Progress
 from napari_flim_mbnet.io.models import Model, load_model
 from napari_flim_mbnet.io.projects import Setup
 from napari_flim_mbnet.mbnet.ready import CARDS, READY_MODELS
-from napari_flim_mbnet.progress import Progress
+from napari_flim_mbnet.project.training import masked_pairs
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
-from napari_flim_mbnet.widgets.controls import PRIMARY, Part, folded, heading, row, set_items
-from napari_flim_mbnet.widgets.forms import SettingsForm
-from napari_flim_mbnet.widgets.loss_plot import LossPlot
+from napari_flim_mbnet.widgets.controls.base import (
+    PRIMARY,
+    PanelSection,
+    folded,
+    heading,
+    row,
+    set_items,
+)
+from napari_flim_mbnet.widgets.controls.forms import SettingsForm
+from napari_flim_mbnet.widgets.controls.loss_plot import LossPlot
 from napari_flim_mbnet.widgets.session import Session
 from napari_flim_mbnet.widgets.steps.base import Step
 from napari_flim_mbnet.widgets.steps.explain import plane_in_view
 from napari_flim_mbnet.widgets.steps.reading import ChannelChooser, ReadingSettings
 from napari_flim_mbnet.widgets.wording import plural
 from napari_flim_mbnet.workflows.segment import activation_maps
-from napari_flim_mbnet.workflows.teach import masked_pairs
 
 _MBNETS = ("mbnet", "ready")
 _OWN = "my own"
 
 
-class Trainer(Part):
+class Trainer(PanelSection):
     """Trains on the outlines of the images that the user marked or corrected."""
 
     def __init__(self, session: Session) -> None:

@@ -10,14 +10,14 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QDoubleSpinBox, QLineEdit
 from skimage.filters import threshold_otsu
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.settings.counting import Condition, CountSettings
-from napari_flim_mbnet.widgets.controls import row, set_items, text
-from napari_flim_mbnet.widgets.histogram import Histogram
+from napari_flim_mbnet.widgets.controls.base import row, set_items, text
+from napari_flim_mbnet.widgets.controls.histogram import Histogram
+from napari_flim_mbnet.widgets.controls.table import ObjectTable
 from napari_flim_mbnet.widgets.session import Session
 from napari_flim_mbnet.widgets.steps.base import Step
 from napari_flim_mbnet.widgets.steps.reading import change_reading
-from napari_flim_mbnet.widgets.table import ObjectTable
 from napari_flim_mbnet.widgets.wording import tally_lines
 from napari_flim_mbnet.workflows.exports import FORMATS, export_objects
 

@@ -7,8 +7,8 @@ from typing import Any
 from qtpy.QtWidgets import QComboBox
 
 from napari_flim_mbnet.settings.images import ImageSettings
-from napari_flim_mbnet.widgets.controls import Part, folded, row
-from napari_flim_mbnet.widgets.forms import SettingsForm
+from napari_flim_mbnet.widgets.controls.base import PanelSection, folded, row
+from napari_flim_mbnet.widgets.controls.forms import SettingsForm
 from napari_flim_mbnet.widgets.session import Session
 
 _AXES = {
@@ -23,7 +23,7 @@ def change_reading(session: Session, **changes: Any) -> None:
     session.configure(reading=ImageSettings.preset(**dict(session.setup.reading) | changes))
 
 
-class ChannelChooser(Part):
+class ChannelChooser(PanelSection):
     """Shown only for images that have channels other than a camera's colours."""
 
     def __init__(self, session: Session) -> None:
@@ -60,7 +60,7 @@ class ChannelChooser(Part):
         change_reading(self.session, channels=channels)
 
 
-class ReadingSettings(Part):
+class ReadingSettings(PanelSection):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.axes: QComboBox = self.chooser(

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 from qtpy.QtWidgets import QComboBox
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.progress import Progress
 from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.io.projects import Setup
-from napari_flim_mbnet.progress import Progress
+from napari_flim_mbnet.project.review import Candidate, doubtful, export_verdicts, labelled
 from napari_flim_mbnet.settings.classifier import ARTIFACT, UNREVIEWED, ClassifierSettings
-from napari_flim_mbnet.widgets.controls import PRIMARY, folded, row, set_items
-from napari_flim_mbnet.widgets.forms import SettingsForm
-from napari_flim_mbnet.widgets.gallery import Gallery
+from napari_flim_mbnet.widgets.controls.base import PRIMARY, folded, row, set_items
+from napari_flim_mbnet.widgets.controls.forms import SettingsForm
+from napari_flim_mbnet.widgets.controls.gallery import Gallery
 from napari_flim_mbnet.widgets.session import Session
 from napari_flim_mbnet.widgets.steps.base import Step
 from napari_flim_mbnet.widgets.wording import plural
-from napari_flim_mbnet.workflows.review import Candidate, doubtful, export_verdicts, labelled
 
 
 class ReviewWay(Step):

@@ -11,22 +11,22 @@ from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices, QGuiApplication
 from qtpy.QtWidgets import QCheckBox, QComboBox, QLineEdit, QPlainTextEdit
 
-from napari_flim_mbnet.errors import InputError
+from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.progress import Progress
 from napari_flim_mbnet.io.folders import stem
 from napari_flim_mbnet.io.images import read_image
 from napari_flim_mbnet.io.projects import Setup
 from napari_flim_mbnet.io.results import ResultFolder
-from napari_flim_mbnet.progress import Progress
+from napari_flim_mbnet.project.images import Pixels
+from napari_flim_mbnet.project.preview import fits
+from napari_flim_mbnet.project.run import run_project
 from napari_flim_mbnet.settings.batch import BatchSettings
-from napari_flim_mbnet.widgets.controls import PRIMARY, folded, row
-from napari_flim_mbnet.widgets.display import lazy_levels
-from napari_flim_mbnet.widgets.forms import SettingsForm
+from napari_flim_mbnet.widgets.controls.base import PRIMARY, folded, row
+from napari_flim_mbnet.widgets.controls.forms import SettingsForm
+from napari_flim_mbnet.widgets.layers.display import lazy_levels
 from napari_flim_mbnet.widgets.session import Session
 from napari_flim_mbnet.widgets.steps.base import Step
 from napari_flim_mbnet.widgets.wording import plural
-from napari_flim_mbnet.workflows.live import fits
-from napari_flim_mbnet.workflows.project_run import run_project
-from napari_flim_mbnet.workflows.sheets import Pixels
 
 _EXPORTS = {"rois": "ImageJ ROIs", "geojson": "QuPath", "ome-tiff": "OME-TIFF"}
 

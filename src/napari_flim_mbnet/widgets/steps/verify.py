@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from napari_flim_mbnet.analysis.agreement import Agreement
+from napari_flim_mbnet.analysis.annotations import NO_POINTS
 from napari_flim_mbnet.io.projects import Setup
-from napari_flim_mbnet.objects.agreement import Agreement
-from napari_flim_mbnet.objects.notes import NO_POINTS
-from napari_flim_mbnet.widgets.controls import PRIMARY, row, text
-from napari_flim_mbnet.widgets.note_layers import marker_size
+from napari_flim_mbnet.project.verification import agreements, verdict
+from napari_flim_mbnet.widgets.controls.base import PRIMARY, row, text
+from napari_flim_mbnet.widgets.controls.table import Table
+from napari_flim_mbnet.widgets.layers.annotation_layers import marker_size
 from napari_flim_mbnet.widgets.session import Session
 from napari_flim_mbnet.widgets.steps.base import Step
-from napari_flim_mbnet.widgets.table import Table
-from napari_flim_mbnet.workflows.trust import agreements, verdict
 
 
 class VerifyStep(Step):

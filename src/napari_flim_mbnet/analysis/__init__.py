@@ -1,0 +1,1 @@
+"""What is done with objects once they are found: corrections, measurements and counts."""

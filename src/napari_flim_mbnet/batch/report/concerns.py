@@ -1,0 +1,68 @@
+"""Which images most need a look, and why.
+
+`images` is indexed by name, and has the columns `count`, `doubt`, `unlike` and `group`.
+"""
+
+import numpy as np
+import pandas as pd
+
+from napari_flim_mbnet.batch.report.tables import number
+
+_FEWEST = 6  # images among which one can stand out
+_FAR = 3.5  # robust standard deviations
+_DOUBTFUL = 0.7  # that of an object whose odds are about three to one
+_EXAMPLES = 6
+
+
+def concerns(images: pd.DataFrame) -> dict[str, list[str]]:
+    """The reasons of each image that has any, the most pressing image first."""
+    # The root of a Poisson count has the deviation 1/2, so chance alone flags no rare object.
+    away = _standing(np.sqrt(images["count"] + 3 / 8), images["group"], least=0.5)
+    doubtful = _standing(images["doubt"], np.zeros(len(images)), least=0.05) > _FAR
+    # Some models doubt something in every crowded field, and a list of all images would not help.
+    doubtful |= images["doubt"] >= max(_DOUBTFUL, images["doubt"].quantile(0.8))
+    outlying, unlike = away.abs() > _FAR, images["unlike"] != ""
+    usual = images.groupby("group")["count"].transform("median")
+    rows = images.assign(away=away, usual=usual, doubtful=doubtful)
+    rows = rows.assign(differs=unlike, excess=away.abs() * outlying)[unlike | outlying | doubtful]
+    flagged = rows.sort_values(["differs", "excess", "doubt"], ascending=False)
+    return {name: _reasons(row) for name, row in flagged.to_dict("index").items()}
+
+
+def _standing(values: pd.Series, groups: pd.Series | np.ndarray, least: float) -> pd.Series:
+    """How far each value lies from its group's median, in deviations of at `least` that size."""
+    gaps = values - values.groupby(groups).transform("median")
+    sizes = gaps.abs().groupby(groups)
+    spreads = (1.4826 * sizes.transform("median")).clip(least)
+    return (gaps / spreads).where(sizes.transform("size") >= _FEWEST, 0)
+
+
+def _reasons(row: dict) -> list[str]:
+    reasons = []
+    if row["unlike"]:
+        reasons.append(f"Unlike the training images: {row['unlike']}.")
+    if row["excess"]:
+        reasons.append(
+            f"Its count, {number(row['count'])}, is far {'above' if row['away'] > 0 else 'below'} "
+            f"the median of {'its group' if row['group'] else 'the batch'}, {number(row['usual'])}."
+        )
+    if row["doubtful"]:
+        reasons.append(f"The model is unsure here: its doubt is {row['doubt']:.2f} out of 1.")
+    return reasons
+
+
+def examples(images: pd.DataFrame, reasons: dict[str, list[str]]) -> dict[str, str]:
+    """A few images to show, each with why. A typical one is always among them."""
+    chosen = dict.fromkeys(list(reasons)[: _EXAMPLES - 2], "")
+    if len(images) <= _EXAMPLES:
+        chosen |= dict.fromkeys(images.index, "")
+    else:
+        ranked = images["count"].sort_values(kind="stable")
+        found = ranked[ranked > 0] if ranked.any() else ranked
+        chosen.setdefault(found.index[len(found) // 2], "A typical count.")
+        chosen.setdefault(ranked.index[-1], "The highest count.")
+        chosen.setdefault(ranked.index[0], "The lowest count.")
+        if images["doubt"].any():
+            chosen.setdefault(images["doubt"].idxmax(), "Where the model is least sure.")
+    some = list(chosen)[:_EXAMPLES]
+    return {name: " ".join(reasons.get(name, [chosen[name]])) for name in some}

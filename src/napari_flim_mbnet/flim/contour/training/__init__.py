@@ -1,0 +1,1 @@
+"""What only the learning of a contour model needs."""

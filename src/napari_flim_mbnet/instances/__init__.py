@@ -1,0 +1,1 @@
+"""From predicted maps to separate objects."""

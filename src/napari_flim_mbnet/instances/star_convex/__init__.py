@@ -1,0 +1,1 @@
+"""Objects as star-convex outlines, each traced around one point."""

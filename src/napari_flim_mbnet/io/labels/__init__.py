@@ -1,0 +1,1 @@
+"""Markers, masks and boxes, read from the files that users have."""

@@ -1,0 +1,1 @@
+"""Objects, written in the formats that other programs read."""

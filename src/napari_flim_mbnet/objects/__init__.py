@@ -1,1 +1,0 @@
-"""From a saliency map to counted objects, for every kind of model."""

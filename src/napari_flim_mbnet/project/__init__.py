@@ -1,0 +1,1 @@
+"""A user's images, annotations and models. Nothing here needs a window."""

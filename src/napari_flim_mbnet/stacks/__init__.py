@@ -1,0 +1,1 @@
+"""From the objects of single planes to objects in space."""

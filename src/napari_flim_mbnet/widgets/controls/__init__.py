@@ -1,0 +1,1 @@
+"""The controls that the panel's steps are made of."""

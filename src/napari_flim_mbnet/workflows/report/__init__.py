@@ -1,5 +1,0 @@
-"""One self-contained HTML page about a batch."""
-
-from napari_flim_mbnet.workflows.report.page import write_report
-
-__all__ = ["write_report"]
