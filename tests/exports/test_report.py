@@ -49,7 +49,7 @@ def report(tmp_path):
             "checks": pd.DataFrame({"image": names, "doubt": doubt, "unlike": unlike}),
             "groups": by and group_of({name: file.path for name, file in files.items()}, by),
             "failures": {},
-            "recipe": Pipeline(load_model("nuclei")),
+            "pipeline": Pipeline(load_model("nuclei")),
             "counting": CountSettings(),
         }
         write_report(write.path, **arguments | changes)
@@ -88,7 +88,7 @@ def test_chance_and_a_treatment_are_no_outliers(report):
 def test_methods_give_the_real_settings(report):
     model = load_model("blood")
     counting = CountSettings(edge="drop", keep=("area_px2>=50",), positive=("mean_GFP_raw>300",))
-    changes = {"recipe": Pipeline(model, 80), "counting": counting, "corrected": ["a"]}
+    changes = {"pipeline": Pipeline(model, 80), "counting": counting, "corrected": ["a"]}
     text = words(report({"a": 1, "b": 2}, failures={"c": "Empty."}, **changes), "methods")
     for fact in (
         "counted in 2 images", checksum(model), "steps = 5000", "set to 80 pixels",

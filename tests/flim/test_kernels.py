@@ -152,6 +152,6 @@ def test_a_model_whose_parts_do_not_fit_reaches_no_kernel():
     decoder = model.finder.decoder
     short = decoder.model_copy(update={"hidden_weights": decoder.hidden_weights[:, 1:]})
     with pytest.raises(ValueError, match="decoder does not fit"):
-        fm.FlimModel(**dict(model) | {"finder": model.finder.model_copy(update={"decoder": short})})
+        type(model)(**dict(model) | {"finder": model.finder.model_copy(update={"decoder": short})})
     with pytest.raises(fm.InputError, match="2 channel"):
         model.segment(np.ones((2, 9, 9)))

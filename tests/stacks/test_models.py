@@ -12,7 +12,7 @@ import napari_flim_mbnet as fm
 from napari_flim_mbnet.analysis.corrections import Corrections
 from napari_flim_mbnet.metrics import tally_objects
 from napari_flim_mbnet.pipeline.predictor import Pipeline, Predictor
-from napari_flim_mbnet.stacks.slabs import grain
+from napari_flim_mbnet.stacks.slabs import structure_size
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 VOLUME = nuclei(1)
@@ -57,7 +57,7 @@ def test_another_magnification(flim):
 @pytest.mark.parametrize(("step", "low", "high"), [(1, 10, 20), (3, 3, 7), (20, 1, 1.5)])
 def test_the_thickness_is_measured_through_noise(step, low, high):
     volume = nuclei(5, 30, (max(50 // step, 8), 96, 96), step=step, noise=300)
-    assert low <= grain(volume.image).thickness <= high
+    assert low <= structure_size(volume.image).thickness <= high
 
 
 def test_spots_are_not_taken_for_noise_beside_thick_structures():

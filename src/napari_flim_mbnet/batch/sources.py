@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from napari_flim_mbnet.analysis.count_annotations import CountAnnotations
 from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.io.container import checksum
 from napari_flim_mbnet.io.images import ImageFile
-from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.io.results import PROGRAM
 from napari_flim_mbnet.pipeline.predictor import Pipeline
 from napari_flim_mbnet.settings.batch import BatchSettings

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
+from napari_flim_mbnet.classifier.blanks import without_blanks
 from napari_flim_mbnet.classifier.boxes import boxes_of, whole
 from napari_flim_mbnet.classifier.ellipses import paint_ellipses
 from napari_flim_mbnet.classifier.examples import Examples, patch_side
@@ -14,11 +15,11 @@ from napari_flim_mbnet.classifier.framing import SIDES, Framing
 from napari_flim_mbnet.classifier.pyramid import Pyramid, factors_for, peak_of
 from napari_flim_mbnet.classifier.size_prior import SizePrior
 from napari_flim_mbnet.core.lazy import Array
+from napari_flim_mbnet.core.model import MAX_COUNT, Model, ObjectSizes, are_lengths, require
 from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.core.segmentation import Segmentation, keep_objects
 from napari_flim_mbnet.core.stored import Stored, StoredArray
 from napari_flim_mbnet.core.tiling import Halo, Tile
-from napari_flim_mbnet.core.trained import Trained
 from napari_flim_mbnet.settings.classifier import ARTIFACT, ClassifierSettings
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class Round(Stored):
         return f"{text}."
 
 
-class ClassifierModel(Trained):
+class ClassifierModel(Model):
     kind: Literal["classifier"] = "classifier"
     settings: ClassifierSettings
     class_names: tuple[str, ...] = Field(min_length=1)
@@ -88,6 +89,18 @@ class ClassifierModel(Trained):
         }:
             raise ValueError("the weights do not fit the layers")
         return self
+
+    def check(self) -> None:
+        super().check()
+        memory, framing = self.memory, self.framing
+        require("framing", 1 <= framing.context <= MAX_COUNT)
+        require("framing", are_lengths(*(framing.pictures or ())))
+        require("examples", memory.labels.ndim == memory.images.ndim == memory.mined.ndim == 1)
+        require("examples", memory.labels.dtype.kind == memory.images.dtype.kind == "i")
+        require("examples", memory.patches.dtype == memory.mined.dtype == np.uint8)
+        require("examples", memory.boxes.shape[1:] == (4,) and memory.ellipses.shape[1:] == (3,))
+        boxes = memory.boxes[memory.labels > 0]
+        require("sizes", are_lengths(boxes[:, 2:] - boxes[:, :2]))
 
     def rounds_since(self, start: "ClassifierModel | None") -> tuple[list[Round], list[Round]]:
         """Those that were added to `start`, and of them those that left things worse."""
@@ -150,7 +163,7 @@ class ClassifierModel(Trained):
             class_names=self.class_names,
         )
 
-    def halo(self) -> Halo | None:
+    def halo(self, diameter: float | None = None) -> Halo | None:
         """None for the paper's network, whose input is scaled by the whole image's peak."""
         if not self.settings.standardise:
             return None
@@ -160,12 +173,27 @@ class ClassifierModel(Trained):
         side = int(np.clip(16 * window, *_TILE))
         return Halo(period, int(1.25 * window) + 2 * period, int(0.6 * prior.high.max()), side)
 
-    def statistics(self, planes: Array) -> float:
+    def statistics(self, planes: Array, diameter: float | None = None) -> float:
         """What each tile of (C, H, W) planes needs to know of the whole."""
         return peak_of(planes)
 
+    def object_sizes(self, diameter: float | None = None) -> ObjectSizes:
+        return ObjectSizes(list(self.detector.prior.usual))
+
+    def drop_enlarged_noise(self, found: Segmentation, planes: Array) -> Segmentation:
+        return without_blanks(found, planes[:])
+
+    def describe(self, citation: int) -> str:
+        rounds = "1 round" if len(self.rounds) == 1 else f"{len(self.rounds)} cumulative rounds"
+        return f"a convolutional classifier based on [{citation}], trained in {rounds}"
+
     def segment(
-        self, planes: np.ndarray, progress: Progress = silent, *, tile: Tile | None = None
+        self,
+        planes: np.ndarray,
+        diameter: float | None = None,
+        *,
+        tile: Tile | None = None,
+        progress: Progress = silent,
     ) -> Segmentation:
         """Find the objects in raw (C, H, W) planes, which may be a tile of a larger image.
 

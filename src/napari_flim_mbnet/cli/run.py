@@ -40,7 +40,7 @@ def _count(options: Namespace, progress: Progress) -> "RunResult":
 
     from napari_flim_mbnet.io.models import load_model
     from napari_flim_mbnet.io.projects import PROJECT_SUFFIX
-    from napari_flim_mbnet.pipeline.kinds import as_mbnet, load_classifier
+    from napari_flim_mbnet.pipeline.kinds import load_classifier
     from napari_flim_mbnet.workflows.run import run
 
     classifier = load_classifier(options.classifier) if options.classifier else None
@@ -56,12 +56,13 @@ def _count(options: Namespace, progress: Progress) -> "RunResult":
             settings=settings,
         )
 
+    from napari_flim_mbnet.pipeline.predictor import Pipeline
     from napari_flim_mbnet.project.project import Project, pipeline_of
     from napari_flim_mbnet.project.run import run_project
 
     work = Project.load(Path(options.model))
     if options.object_diameter and (pipeline := pipeline_of(work.setup)):
-        as_mbnet(pipeline.model, "takes a diameter after training")
+        Pipeline(pipeline.model, options.object_diameter)  # refuses what the model cannot take
     changes = {
         "reading": flags.read_settings(options, ImageSettings, work.setup.reading),
         "counting": flags.read_settings(options, CountSettings, work.setup.counting),

@@ -25,7 +25,3 @@ class TrainedOn(Stored):
     looks: tuple[tuple[float, ...], ...] = ()
     """The `looks.look` of some of the images."""
     pins: tuple[StackConstraint, ...] = ()
-
-
-class Trained(Stored):
-    trained_on: TrainedOn = TrainedOn()

@@ -1,22 +1,44 @@
 """Model files."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import Field, TypeAdapter
+from pydantic import BeforeValidator, Field, TypeAdapter
 
 from napari_flim_mbnet.classifier.model import ClassifierModel
-from napari_flim_mbnet.flim.model import FlimModel
+from napari_flim_mbnet.core.model import Model
+from napari_flim_mbnet.flim.contour.model import ContourFlimModel
+from napari_flim_mbnet.flim.paper import PaperFlimModel
 from napari_flim_mbnet.io import container
-from napari_flim_mbnet.io.model_checks import check_model
 from napari_flim_mbnet.io.reading import reading
 from napari_flim_mbnet.mbnet.model import MbnetModel
 from napari_flim_mbnet.mbnet.ready import READY_MODELS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
-Model = FlimModel | MbnetModel | ClassifierModel
-_MODELS: TypeAdapter[Model] = TypeAdapter(Annotated[Model, Field(discriminator="kind")])
+
+def _with_method(record: Any) -> Any:
+    """Formats 1 and 2 do not name a FLIM model's method. Only a contour model has a finder."""
+    if not isinstance(record, dict) or record.get("kind") != "flim" or "method" in record:
+        return record
+    if record.get("finder"):
+        return record | {"method": "contour"}
+    return {key: value for key, value in record.items() if key != "finder"} | {"method": "paper"}
+
+
+_StoredFlimModel = Annotated[PaperFlimModel | ContourFlimModel, Field(discriminator="method")]
+_StoredAnyModel = Annotated[
+    _StoredFlimModel | MbnetModel | ClassifierModel,
+    Field(discriminator="kind"),
+    BeforeValidator(_with_method),
+]
+if TYPE_CHECKING:
+    StoredModel = Model
+else:
+    StoredModel = _StoredAnyModel
+    """The annotation of a model in a file. Call `check` on what was read."""
+
+_MODELS: TypeAdapter[Model] = TypeAdapter(StoredModel)
 
 
 def save_model(model: Model, path: str | Path) -> None:
@@ -30,5 +52,5 @@ def load_model(path: str | Path) -> Model:
         path = READY_MODELS.get(str(path), path)
     with reading(Path(path), "a model", "Use a file that this program saved, or train again."):
         model = container.read(path, "model", FORMAT_VERSION, _MODELS)
-        check_model(model)
+        model.check()
         return model

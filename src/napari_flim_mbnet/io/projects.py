@@ -1,16 +1,16 @@
 """Project files: the marks, corrections, settings and models of some images."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self, cast
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, TypeAdapter, model_validator
 
 from napari_flim_mbnet.analysis.annotations import Annotations
 from napari_flim_mbnet.core.markers import OBJECT
+from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.stored import Stored, StoredArray
 from napari_flim_mbnet.io import container
-from napari_flim_mbnet.io.model_checks import check_model
-from napari_flim_mbnet.io.models import Model
+from napari_flim_mbnet.io.models import StoredModel
 from napari_flim_mbnet.io.reading import reading
 from napari_flim_mbnet.settings.counting import CountSettings
 from napari_flim_mbnet.settings.flim import FlimSettings
@@ -31,7 +31,7 @@ class Setup(Stored):
     counting: CountSettings = CountSettings()
     class_names: tuple[str, ...] = Field((OBJECT,), min_length=1)
     """Those of the markers. They name the values 1, 3, 4 and so on of the strokes."""
-    models: dict[Slot, Annotated[Model, Field(discriminator="kind")]] = Field(default_factory=dict)
+    models: dict[Slot, StoredModel] = Field(default_factory=dict)
     finder: Slot = "flim"
     """The model that finds the objects."""
     checked: bool = True
@@ -59,7 +59,7 @@ class Setup(Stored):
 
     def having(self, model: Model) -> dict[Slot, Model]:
         """The models, with this one in place of its kind."""
-        return self.models | {model.kind: model}
+        return self.models | {cast(Slot, model.kind): model}
 
 
 class Place(Stored):
@@ -122,5 +122,5 @@ def load_project(path: Path) -> ProjectFile:
     with reading(path, "a project", "Use a file that this program saved."):
         project = container.read(path, "project", FORMAT_VERSION, TypeAdapter(ProjectFile))
         for model in project.setup.models.values():
-            check_model(model)
+            model.check()
         return project

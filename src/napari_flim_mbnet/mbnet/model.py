@@ -1,9 +1,9 @@
 """A trained MBnet, and how it turns an image into objects."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt, model_validator
@@ -14,6 +14,8 @@ from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.lazy import Array
 from napari_flim_mbnet.core.markers import OBJECT
+from napari_flim_mbnet.core.model import MAX_COUNT, Model, ObjectSizes, are_lengths, require
+from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.core.segmentation import (
     Segmentation,
     keep_objects,
@@ -22,7 +24,6 @@ from napari_flim_mbnet.core.segmentation import (
 )
 from napari_flim_mbnet.core.stored import StoredArray
 from napari_flim_mbnet.core.tiling import Halo, Tile
-from napari_flim_mbnet.core.trained import Trained
 from napari_flim_mbnet.instances.upsampling import enlarge_labels
 from napari_flim_mbnet.mbnet.architecture import Architecture
 from napari_flim_mbnet.mbnet.cpu_inference import Program
@@ -30,6 +31,7 @@ from napari_flim_mbnet.mbnet.grids import match_channels, resize, resize_labels,
 from napari_flim_mbnet.mbnet.thresholds import Thresholds, doubt_of, sigmoid
 from napari_flim_mbnet.preprocessing.binning import Shrunk, shrink
 from napari_flim_mbnet.preprocessing.normalization import Normalization, Normalizer
+from napari_flim_mbnet.preprocessing.stack_normalization import pool_normalizations
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 
 if TYPE_CHECKING:
@@ -45,7 +47,7 @@ def nearest_factor(ratio: float) -> int:
     return lower + (ratio**2 > lower * (lower + 1))
 
 
-class MbnetModel(Trained):
+class MbnetModel(Model):
     """A network's weights, and what it must know of the images that it was trained on."""
 
     kind: Literal["mbnet"] = "mbnet"
@@ -61,6 +63,9 @@ class MbnetModel(Trained):
     """None where objects are Otsu's blobs."""
     weights: dict[str, StoredArray]
 
+    takes_diameter: ClassVar[bool] = True
+    converts_colour: ClassVar[bool] = True
+
     @model_validator(mode="after")
     def _check_parts(self) -> Self:
         shapes = {name: weight.shape for name, weight in self.weights.items()}
@@ -71,6 +76,10 @@ class MbnetModel(Trained):
         if (self.cuts is not None) != self.settings.separate:
             raise ValueError("a model has cuts exactly if it separates objects")
         return self
+
+    def check(self) -> None:
+        super().check()
+        require("sizes", are_lengths(self.diameter) and self.factor <= MAX_COUNT)
 
     @cached_property
     def architecture(self) -> Architecture:
@@ -128,6 +137,18 @@ class MbnetModel(Trained):
         small = Shrunk(planes, self._scale(diameter)[0])
         return self.exposure.levelling(small) if self.exposure else None
 
+    def pool_statistics(self, statistics: Sequence[Any], thickness: float) -> Sequence[Any]:
+        return pool_normalizations(statistics, thickness) if self.exposure else statistics
+
+    def object_sizes(self, diameter: float | None = None) -> ObjectSizes:
+        return ObjectSizes([diameter or self.diameter])
+
+    def describe(self, citation: int) -> str:
+        return (
+            f"a fully convolutional network of {self.parameters:,} parameters, based on MBnet "
+            f"[{citation}]"
+        )
+
     def network_input(
         self, planes: np.ndarray, diameter: float | None = None, tile: Tile | None = None
     ) -> np.ndarray:
@@ -146,7 +167,12 @@ class MbnetModel(Trained):
         return enlarge(image, zoom, (zoom * image.shape[1], zoom * image.shape[2]))
 
     def segment(
-        self, planes: np.ndarray, diameter: float | None = None, *, tile: Tile | None = None
+        self,
+        planes: np.ndarray,
+        diameter: float | None = None,
+        *,
+        tile: Tile | None = None,
+        progress: Progress = silent,
     ) -> Segmentation:
         """Find the objects in (C, H, W) raw planes, which may be a tile of a larger image.
 

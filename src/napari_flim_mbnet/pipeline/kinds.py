@@ -4,7 +4,8 @@ from pathlib import Path
 
 from napari_flim_mbnet.classifier.model import ClassifierModel
 from napari_flim_mbnet.core.errors import InputError
-from napari_flim_mbnet.io.models import Model, load_model
+from napari_flim_mbnet.core.model import Model
+from napari_flim_mbnet.io.models import load_model
 from napari_flim_mbnet.mbnet.model import MbnetModel
 
 
@@ -15,7 +16,7 @@ def as_mbnet(model: Model, ability: str) -> MbnetModel:
     return model
 
 
-def as_classifier(model: Model, ability: str) -> ClassifierModel:
+def as_classifier(model: Model, ability: str = "checks objects") -> ClassifierModel:
     """The model, if it is a classifier, the only kind with this ability."""
     if not isinstance(model, ClassifierModel):
         raise InputError(f"This is a {model.kind} model, but only a classifier {ability}. Use one.")

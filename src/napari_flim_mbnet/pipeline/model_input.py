@@ -8,8 +8,8 @@ import numpy as np
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.lazy import Array, LazyArray, as_slice, evenly
+from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.trained import TrainedOn
-from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.mbnet.grids import match_channels
 from napari_flim_mbnet.preprocessing.domain_shift import look
 from napari_flim_mbnet.preprocessing.resampling import Resampled
@@ -41,10 +41,10 @@ def with_channels_of(model: Model, image: Image) -> Image:
     if not image.chosen and names:
         image = _with_known_channels(image, known, names)
     count = len(image.seen)
-    # An MBnet turns grey into colour and back. Named fluorescence channels are no colours.
+    # Named fluorescence channels are no colours.
     colours = "S" in image.axes or not image.channel_names or count == 1
     if count == model.channels or (
-        model.kind == "mbnet" and count * model.channels == 3 and colours
+        model.converts_colour and count * model.channels == 3 and colours
     ):
         return image
     if count == 1 and all(own[0].min() == own[0].max() for own in image.glances()):

@@ -1,4 +1,13 @@
-"""One time point of an image under a model: the objects of any window are those of the whole."""
+"""The stages from one time point of an image to its objects, for every kind of model.
+
+1. Prepare: the model's channels, at the model's pixel size (`model_input`).
+2. Predict, and 3. find the instances, in each plane (`Model.segment`).
+4. Stitch z: join the objects of a stack's planes (`stacks`).
+5. Classify: drop the artifacts, and give the rest a class (`classifier`).
+6. Correct: lay the user's objects over the model's (`analysis.corrections`).
+
+The last stage, measure, takes the objects of a whole tile or image (`analysis`).
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,24 +17,23 @@ import numpy as np
 from scipy import ndimage
 
 from napari_flim_mbnet.analysis.corrections import Corrections
-from napari_flim_mbnet.classifier.blanks import without_blanks
 from napari_flim_mbnet.classifier.boxes import boxes_of
 from napari_flim_mbnet.classifier.model import ClassifierModel
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image
-from napari_flim_mbnet.core.lazy import Array, as_slice
+from napari_flim_mbnet.core.lazy import Array, ArrayWindow, as_slice
+from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.core.segmentation import Segmentation, renumbered
 from napari_flim_mbnet.core.tiling import Halo, Tile
-from napari_flim_mbnet.io.models import Model
-from napari_flim_mbnet.pipeline.kinds import as_classifier, as_mbnet
+from napari_flim_mbnet.pipeline.kinds import as_classifier
 from napari_flim_mbnet.pipeline.model_input import view, with_channels_of, zoom_to
 from napari_flim_mbnet.preprocessing import domain_shift
 from napari_flim_mbnet.preprocessing.resampling import labels_at, positions
-from napari_flim_mbnet.stacks.slabs import StructureSize, grain, slabs, steadied
+from napari_flim_mbnet.stacks.slabs import StructureSize, slabs, structure_size
 from napari_flim_mbnet.stacks.stitching import StackShape, stack
-from napari_flim_mbnet.stacks.stored_markers import pins_in
-from napari_flim_mbnet.stacks.voting import build_of, verify_stack
+from napari_flim_mbnet.stacks.stored_markers import constraints_in
+from napari_flim_mbnet.stacks.voting import vote
 
 Window = tuple[range, range]
 """Rows and columns."""
@@ -33,6 +41,7 @@ Window = tuple[range, range]
 _TILE_VOXELS = 2**23
 _READ_WHOLE = 2**23  # values of a plane that is read at once, and not band by band
 _STACK_CONTEXT = 12  # pixels around a section that its contrast and its saddles depend on
+_RESAMPLING_CONTEXT = 2  # pixels
 
 
 @dataclass(frozen=True)
@@ -45,9 +54,14 @@ class Pipeline:
 
     def __post_init__(self) -> None:
         if self.classifier:
-            as_classifier(self.classifier, "checks objects")
+            as_classifier(self.classifier)
         if self.diameter is not None:
-            as_mbnet(self.model, "takes a diameter after training").halo(self.diameter)
+            if not self.model.takes_diameter:
+                raise InputError(
+                    f"This {self.model.kind} model has learned its objects' size, so it takes no "
+                    "diameter after training. Leave it out, or use an MBnet."
+                )
+            self.model.halo(self.diameter)  # it refuses one that it cannot use
 
     @property
     def class_names(self) -> tuple[str, ...]:
@@ -55,171 +69,177 @@ class Pipeline:
 
     @property
     def options(self) -> dict[str, Any]:
-        """The arguments that the model's methods take beside their own."""
+        """What the user chose beside the models."""
         return {} if self.diameter is None else {"diameter": self.diameter}
 
 
 class FieldStatistics(NamedTuple):
     """All that a window needs to know of the whole field."""
 
-    grain: StructureSize
+    structure_size: StructureSize
+    diameter: float | None
     planes: dict[int, Any]
     """The model's statistics of each whole plane that it is run on."""
 
 
 class Predictor:
+    """A pipeline on one time point. The objects of any window are those of the whole field."""
+
     def __init__(
         self, pipeline: Pipeline, image: Image, t: int = 0, corrections: Corrections | None = None
     ) -> None:
         self.pipeline, self.image, self.t = pipeline, image, t
         self.corrections = corrections or Corrections()
-        self._frame = with_channels_of(pipeline.model, image).frame(t)
+        self._model = pipeline.model
+        self._frame = with_channels_of(self._model, image).frame(t)
+        self._depth = image.length("Z")
+        self._statistics: FieldStatistics | None = None
         # A diameter says how large the objects are, so it takes the pixel size's place.
-        self._zoom = zoom_to(
-            None if pipeline.diameter else pipeline.model.trained_on.pixel_size, image
-        )
-        self._model_halo = pipeline.model.halo(**pipeline.options)
-
-    @property
-    def whole(self) -> Window:
-        return range(self.image.shape[0]), range(self.image.shape[1])
-
-    @property
-    def halo(self) -> Halo | None:
-        """In the image's own pixels, or None if the model takes only whole images."""
-        checker = self.pipeline.classifier
-        if self._model_halo is None or (checker and checker.halo() is None):
-            return None
-        _, context, size, side = np.ceil(np.divide(self._model_halo, min(self._zoom))).astype(int)
-        side, depth = min(side, 2 * self._model_halo.side), self.image.length("Z")
-        if depth > 1:
-            context, side = context + _STACK_CONTEXT, min(side, np.sqrt(_TILE_VOXELS / depth))
-            # Tiles would save nothing where one, with its margins, is as large as the field.
-            if np.prod(self.image.shape) <= (side + 2 * (context + size)) ** 2:
-                side = max(side, *self.image.shape)
-        return Halo(1, int(context) + 2, int(size), int(side))
-
-    @cached_property
-    def _grain(self) -> StructureSize:
-        return self.statistics.grain if "statistics" in vars(self) else grain(self._frame)
-
-    @cached_property
-    def _slabs(self) -> Image:
-        return slabs(self._frame, self._grain)
-
-    @cached_property
-    def _build(self) -> StackShape:
-        return build_of(self.pipeline.model, self._grain, min(self._zoom), self.pipeline.diameter)
-
-    def _view(self, z: int) -> Array:
-        return view(self._slabs.plane(z), self._zoom, self.pipeline.model.channels)
-
-    @cached_property
-    def statistics(self) -> FieldStatistics:
-        """Another process may set them, so that they are taken once for all tiles."""
-        return self._measure_statistics(silent)
-
-    def _measure_statistics(self, progress: Progress) -> FieldStatistics:
-        model, depth = self.pipeline.model, self.image.length("Z")
-        if depth == 1:
-            return FieldStatistics(
-                StructureSize(), {0: model.statistics(self._view(0), **self.pipeline.options)}
-            )
-        found = {}
-        for z in self._build.planes(depth):
-            progress(z, depth, f"Measuring plane {z + 1}")
-            planes = self._view(z)
-            planes = planes[:] if planes.size <= _READ_WHOLE else planes
-            found[z] = model.statistics(planes, **self.pipeline.options)
-        steady = steadied(list(found.values()), self._build.thickness / self._build.stride)
-        return FieldStatistics(self._grain, dict(zip(found, steady, strict=True)))
-
-    def domain_shift(self) -> str:
-        """How the image differs from all that the model learned from, or an empty string."""
-        known = self.pipeline.model.trained_on.looks
-        if not known:
-            return ""
-        return domain_shift.difference(
-            known, domain_shift.look(self._view(self.image.length("Z") // 2))
-        )
+        pixel_size = None if pipeline.diameter else self._model.trained_on.pixel_size
+        self._zoom = zoom_to(pixel_size, image)
 
     def find(self, window: Window, progress: Progress = silent) -> Segmentation:
         """The (h, w) or (Z, h, w) objects of a window.
 
         Those that keep `halo.context` from its edges inside the image are the whole image's.
         """
-        checker = self.pipeline.classifier
-        if self.image.length("Z") > 1:
-            found = self._find_in_stack(window, progress)
+        if self._depth == 1:
+            found = self._segment_plane(0, window, progress)
         else:
-            found = self._find_in_plane(0, window, progress)
-            if isinstance(checker, ClassifierModel):
-                boxes = boxes_of(found.labels)
-                found = checker.sort(found, self._classify(checker, window, 0, boxes, progress))
-        corner = (self.t, 0, window[0].start, window[1].start)
-        return self.corrections.apply(found, self._frame.grid_axes, corner)
+            found = self._stitch(self._segment_planes(window, progress), window, progress)
+        if self.pipeline.classifier:
+            found = self._classify(as_classifier(self.pipeline.classifier), found, window, progress)
+        return self._correct(found, window)
 
-    def _find_in_stack(self, window: Window, progress: Progress) -> Segmentation:
-        model, checker, depth = (
-            self.pipeline.model,
-            self.pipeline.classifier,
-            self.image.length("Z"),
+    @property
+    def whole(self) -> Window:
+        return range(self.image.shape[0]), range(self.image.shape[1])
+
+    @cached_property
+    def diameter(self) -> float | None:
+        """The user's, or else the one that the model finds in this field, in the model's pixels."""
+        if self._statistics:
+            return self._statistics.diameter
+        middle = view(self._frame.plane(self._depth // 2), self._zoom, self._model.channels)
+        return self.pipeline.diameter or self._model.find_diameter(middle)
+
+    @property
+    def halo(self) -> Halo | None:
+        """In the image's own pixels, or None if the pipeline takes only whole images."""
+        model_halo, classifier = self._model_halo, self.pipeline.classifier
+        if model_halo is None or (classifier and classifier.halo() is None):
+            return None
+        _, context, size, side = np.ceil(np.divide(model_halo, min(self._zoom))).astype(int)
+        side = min(side, 2 * model_halo.side)
+        if self._depth > 1:
+            context += _STACK_CONTEXT
+            side = min(side, np.sqrt(_TILE_VOXELS / self._depth))
+            # Tiles would save nothing where one, with its margins, is as large as the field.
+            if np.prod(self.image.shape) <= (side + 2 * (context + size)) ** 2:
+                side = max(side, *self.image.shape)
+        return Halo(1, int(context) + _RESAMPLING_CONTEXT, int(size), int(side))
+
+    @property
+    def statistics(self) -> FieldStatistics:
+        """They are taken on first use. Set them to take them once for several processes."""
+        return self._statistics or self._take_statistics(silent)
+
+    @statistics.setter
+    def statistics(self, statistics: FieldStatistics) -> None:
+        self._statistics = statistics
+
+    def domain_shift(self) -> str:
+        """How the image differs from all that the model learned from, or an empty string."""
+        known = self._model.trained_on.looks
+        if not known:
+            return ""
+        return domain_shift.difference(known, domain_shift.look(self._prepare(self._depth // 2)))
+
+    @cached_property
+    def _model_halo(self) -> Halo | None:
+        return self._model.halo(self.diameter)
+
+    @cached_property
+    def _structure_size(self) -> StructureSize:
+        return self._statistics.structure_size if self._statistics else structure_size(self._frame)
+
+    @cached_property
+    def _slabs(self) -> Image:
+        return slabs(self._frame, self._structure_size)
+
+    @cached_property
+    def _stack_shape(self) -> StackShape:
+        sizes = self._model.object_sizes(self.diameter)
+        diameters = np.divide(sizes.diameters, min(self._zoom)).tolist()
+        return StackShape(
+            self._structure_size.thickness_at(min(diameters)),
+            max(diameters),
+            sizes.kinds or [[index] for index in range(len(self._model.class_names))],
+            sizes.sure_score,
         )
-        if "statistics" not in vars(self):
-            self.statistics = self._measure_statistics(progress)
-        planes = []
-        for z in self._build.planes(depth):
-            progress(z, depth, f"Counting plane {z + 1}")
-            planes.append(self._find_in_plane(z, window))
 
-        def read(z: int) -> np.ndarray:
-            progress(z, depth, f"Joining plane {z + 1}")
-            return view(self._slabs.plane(z), channels=model.channels)[:, *map(as_slice, window)]
+    def _prepare(self, z: int) -> Array:
+        """The whole (C, H, W) planes that the model sees, still unread."""
+        return view(self._slabs.plane(z), self._zoom, self._model.channels)
 
-        found = stack(planes, read, depth, self._build, pins_in(self._frame, window, model))
-        if not isinstance(checker, ClassifierModel):
-            return found
+    def _take_statistics(self, progress: Progress) -> FieldStatistics:
+        if self._depth == 1:
+            planes = {0: self._model.statistics(self._prepare(0), self.diameter)}
+        else:
+            planes = self._stack_statistics(progress)
+        self._statistics = FieldStatistics(self._structure_size, self.diameter, planes)
+        return self._statistics
 
-        def classify(z: int, boxes: np.ndarray) -> np.ndarray:
-            progress(z, depth, f"Checking plane {z + 1}")
-            return self._classify(checker, window, z, boxes)
+    def _stack_statistics(self, progress: Progress) -> dict[int, Any]:
+        shape, statistics = self._stack_shape, []
+        chosen = shape.planes(self._depth)
+        for z in chosen:
+            progress(z, self._depth, f"Measuring plane {z + 1}")
+            planes = self._prepare(z)
+            if planes.size <= _READ_WHOLE:
+                planes = planes[:]
+            statistics.append(self._model.statistics(planes, self.diameter))
+        pooled = self._model.pool_statistics(statistics, shape.thickness / shape.stride)
+        return dict(zip(chosen, pooled, strict=True))
 
-        return verify_stack(checker, found, classify, self._build.stride)
-
-    def _find_in_plane(self, z: int, window: Window, progress: Progress = silent) -> Segmentation:
-        model, planes = self.pipeline.model, self._view(z)
-        period = self._model_halo.period if self._model_halo else 1
-        rows, columns = own = tuple(
-            range(
-                int(part.start * zoom) // period * period, min(int(np.ceil(part.stop * zoom)), size)
-            )
-            for part, zoom, size in zip(window, self._zoom, planes.shape[1:], strict=True)
-        )
+    def _segment_plane(self, z: int, window: Window, progress: Progress = silent) -> Segmentation:
+        planes = self._prepare(z)
+        rows, columns = model_window = self._model_window(window, planes.shape[1:])
         tile = None
-        if window != self.whole or self.image.length("Z") > 1:
+        if window != self.whole or self._depth > 1:
             tile = Tile((rows.start, columns.start), planes.shape[1:], self.statistics.planes[z])
         pixels = planes[:, as_slice(rows), as_slice(columns)]
-        # Only a classifier takes long enough over one window to be worth cancelling.
-        options = {"progress": progress} if model.kind == "classifier" else self.pipeline.options
         try:
-            found = model.segment(pixels, tile=tile, **options)
+            found = self._model.segment(pixels, self.diameter, tile=tile, progress=progress)
         except InputError as error:
             raise InputError(f"{self.image.name}: {error}") from error
-        if self._zoom != (1, 1) or own != window:
-            found = self._carry_back(found, own, window)
-        if model.kind == "classifier" and max(self._zoom) > 1:
-            found = without_blanks(found, view(self._slabs.plane(z))[:, *map(as_slice, window)])
+        if self._zoom != (1, 1) or model_window != window:
+            found = self._carry_back(found, model_window, window)
+        if max(self._zoom) > 1:
+            inside = (slice(None), *map(as_slice, window))
+            own_pixels = ArrayWindow(view(self._slabs.plane(z)), inside)
+            found = self._model.drop_enlarged_noise(found, own_pixels)
         return found
 
+    def _model_window(self, window: Window, shape: tuple[int, ...]) -> Window:
+        """The model's pixels that cover a window, from a corner on the model's own grid."""
+        period = self._model_halo.period if self._model_halo else 1
+        spans = []
+        for span, zoom, size in zip(window, self._zoom, shape, strict=True):
+            start = int(span.start * zoom) // period * period
+            stop = min(int(np.ceil(span.stop * zoom)), size)
+            spans.append(range(start, stop))
+        return spans[0], spans[1]
+
     def _carry_back(
-        self, found: Segmentation, own: tuple[range, ...], window: Window
+        self, found: Segmentation, model_window: Window, window: Window
     ) -> Segmentation:
         """From the model's window to the one that was asked for."""
         if self._zoom == (1, 1):
-            crop = tuple(slice(-len(part), None) for part in window)
+            crop = tuple(slice(-len(span), None) for span in window)
             labels, saliency = found.labels[crop], found.saliency[crop]
         else:
-            places = list(map(positions, window, self._zoom, (part.start for part in own)))
+            places = list(map(positions, window, self._zoom, (span.start for span in model_window)))
             labels = labels_at(found.labels, *places)
             steps, firsts = self._zoom, [axis[0] for axis in places]
             saliency = ndimage.affine_transform(
@@ -227,16 +247,50 @@ class Predictor:
             )
         return renumbered(replace(found, labels=labels, coarse_saliency=saliency, factor=1))
 
+    def _segment_planes(self, window: Window, progress: Progress) -> list[Segmentation]:
+        if not self._statistics:
+            self._take_statistics(progress)
+        planes = []
+        for z in self._stack_shape.planes(self._depth):
+            progress(z, self._depth, f"Counting plane {z + 1}")
+            planes.append(self._segment_plane(z, window))
+        return planes
+
+    def _stitch(
+        self, planes: list[Segmentation], window: Window, progress: Progress
+    ) -> Segmentation:
+        def read(z: int) -> np.ndarray:
+            progress(z, self._depth, f"Joining plane {z + 1}")
+            plane = view(self._slabs.plane(z), channels=self._model.channels)
+            return plane[:, *map(as_slice, window)]
+
+        constraints = constraints_in(self._frame, window, self._model)
+        return stack(planes, read, self._depth, self._stack_shape, constraints)
+
     def _classify(
-        self,
-        checker: ClassifierModel,
-        window: Window,
-        z: int,
-        boxes: np.ndarray,
-        progress: Progress = silent,
-    ) -> np.ndarray:
-        """For boxes in a window. The checker reads what it needs, so tiles need no wider margin."""
-        image = slabs(with_channels_of(checker, self.image).frame(self.t), self._grain)
-        zoom = zoom_to(checker.trained_on.pixel_size, self.image)
-        boxes = (boxes + np.tile([part.start for part in window], 2)) * np.tile(zoom, 2)
-        return checker.classify(view(image.plane(z), zoom, checker.channels), boxes, progress)
+        self, classifier: ClassifierModel, found: Segmentation, window: Window, progress: Progress
+    ) -> Segmentation:
+        """The classifier reads what it needs from the image, so tiles need no wider margin."""
+        frame = with_channels_of(classifier, self.image).frame(self.t)
+        zoom = zoom_to(classifier.trained_on.pixel_size, self.image)
+        corner = [span.start for span in window]
+
+        def classify(z: int, labels: np.ndarray, within: Progress = silent) -> np.ndarray:
+            planes = view(slabs(frame, self._structure_size).plane(z), zoom, classifier.channels)
+            boxes = (boxes_of(labels) + np.tile(corner, 2)) * np.tile(zoom, 2)
+            return classifier.classify(planes, boxes, within)
+
+        def classify_sections(z: int, labels: np.ndarray) -> np.ndarray:
+            progress(z, self._depth, f"Checking plane {z + 1}")
+            return classify(z, labels)
+
+        if self._depth == 1:
+            probabilities = classify(0, found.labels, progress)
+        else:
+            stride = self._stack_shape.stride
+            probabilities = vote(found, classify_sections, len(classifier.verdicts), stride)
+        return classifier.sort(found, probabilities)
+
+    def _correct(self, found: Segmentation, window: Window) -> Segmentation:
+        corner = (self.t, 0, window[0].start, window[1].start)
+        return self.corrections.apply(found, self._frame.grid_axes, corner)

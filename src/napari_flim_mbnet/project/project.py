@@ -38,7 +38,7 @@ def pipeline_of(setup: Setup) -> Pipeline | None:
         setup.models.get("classifier") if setup.checked and setup.finder != "classifier" else None
     )
     return (
-        Pipeline(model, setup.diameter if model.kind == "mbnet" else None, checker)
+        Pipeline(model, setup.diameter if model.takes_diameter else None, checker)
         if model
         else None
     )

@@ -1,25 +1,20 @@
-"""What a model sees of a stack: planes averaged with their neighbours, and levelled together."""
+"""What a model sees of a stack: planes averaged with their neighbours."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, ndimage
 
 from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.lazy import LazyArray, as_slice, bands
-from napari_flim_mbnet.flim.contour.inputs import ContourStatistics
 from napari_flim_mbnet.preprocessing.binning import shrink
-from napari_flim_mbnet.preprocessing.normalization import Normalization
 
 _BAND, _MOST_BANDS, _BLOCK = 64, 4, 4  # rows that the thickness is taken from, in pixel blocks
 _SAMPLED = 2**25  # values
 _HAZE = 9  # blocks; what is wider than this is background
 _BLUR = 1 / 12  # of the thickness: the deviation of the average over planes
 _LEAST_BLUR = 0.4  # planes
-_TERM_MEANS = (1, 0, 0, 1 / 3, 1 / 3, 0)  # of a `Normalization.surface`, over the image
-_DIMMEST = 1 / 3  # of the stack's contrast; a fainter plane is stretched no further
 
 
 class StructureSize(NamedTuple):
@@ -35,7 +30,7 @@ class StructureSize(NamedTuple):
         return max(self.thickness * min(width / self.width, 1), 1)
 
 
-def grain(frame: Image) -> StructureSize:
+def structure_size(frame: Image) -> StructureSize:
     """Measure how fast the planes of one time point cease to resemble each other.
 
     The voxel size would not do: it is often unknown, and says nothing of how flat the objects
@@ -57,7 +52,7 @@ def grain(frame: Image) -> StructureSize:
     detail = np.sign(detail) * np.sqrt(np.abs(detail))  # or one glaring object would decide
     spectra = fft.rfft(detail.reshape(depth, -1), 2 * depth, axis=0)
     along = fft.irfft(np.square(np.abs(spectra)).sum(axis=1))[:depth]
-    # Noise adds to a plane's likeness with itself alone, so its neighbour's is the yardstick.
+    # Noise adds to a plane's similarity to itself alone, so its neighbour's is the yardstick.
     if along[1] <= along[0] * max(0.02, 5 / np.sqrt(detail.size)):
         return StructureSize()
     span = detail.shape[2]
@@ -65,21 +60,21 @@ def grain(frame: Image) -> StructureSize:
     return StructureSize(_diameter(along[1:]), _BLOCK * _diameter(np.array(across)))
 
 
-def _diameter(likeness: np.ndarray) -> float:
+def _diameter(overlaps: np.ndarray) -> float:
     """Of a ball that overlaps itself so at each shift. At a third of its diameter, half is left."""
-    left = np.append(likeness / likeness[0], 0)
+    left = np.append(overlaps / overlaps[0], 0)
     lag = int(np.argmax(left < 0.5))
     return max(3 * float(np.interp(0.5, left[[lag, lag - 1]], [lag, lag - 1])), 1)
 
 
-def slabs(frame: Image, grain: StructureSize) -> Image:
+def slabs(frame: Image, size: StructureSize) -> Image:
     """One time point with each plane averaged with its neighbours, still unread.
 
     In a finely sampled stack this takes out much noise and little else.
     """
-    if _BLUR * grain.thickness < _LEAST_BLUR:
+    if _BLUR * size.thickness < _LEAST_BLUR:
         return frame
-    return replace(frame, data=_Slabs(frame, _BLUR * grain.thickness), axes="ZCYX")
+    return replace(frame, data=_Slabs(frame, _BLUR * size.thickness), axes="ZCYX")
 
 
 class _Slabs(LazyArray):
@@ -102,32 +97,3 @@ class _Slabs(LazyArray):
         new = {key: old[key] if key in old else part.plane(key[0]).planes() for key in keys}
         self._recent = new
         return np.tensordot(weights / weights.sum(), np.array([*new.values()], np.float32), 1)
-
-
-def steadied(surveys: Sequence[Any], thickness: float) -> list[Any]:
-    """The surveys of evenly spaced planes, each pooled with those around it.
-
-    Objects span `thickness` of these planes. Dimming with depth is made up for, while the haze
-    above an object stays faint, and a dark hollow in a few planes does not bend their background.
-    """
-    if not isinstance(surveys[0], ContourStatistics | Normalization):
-        return list(surveys)
-    own = [s.levelling if isinstance(s, ContourStatistics) else s for s in surveys]
-    units = np.array([1 / levelling.gain if levelling.gain else 0 for levelling in own])
-    units = ndimage.percentile_filter(units, 75, 2 * round(max(thickness, 2)) + 1)
-    units = ndimage.gaussian_filter(units, thickness / 4)
-    units = np.maximum(units, _DIMMEST * units.max())
-    surfaces = np.array([levelling.surface for levelling in own])
-    shapes = ndimage.gaussian_filter(surfaces, 2 * (thickness - 1), axes=0)
-    # The background's mean stays the plane's own, since haze and flicker change it fast.
-    shapes[:, 0] += np.einsum("t,ztc->zc", _TERM_MEANS, surfaces - shapes)
-    steady = [
-        Normalization(
-            levelling.polarity, shape, 1 / float(unit) if levelling.gain and unit else 0.0
-        )
-        for levelling, shape, unit in zip(own, shapes, units, strict=True)
-    ]
-    return [
-        survey._replace(levelling=levelling) if isinstance(survey, ContourStatistics) else levelling
-        for survey, levelling in zip(surveys, steady, strict=True)
-    ]

@@ -7,15 +7,17 @@ import numpy as np
 from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.lazy import evenly
 from napari_flim_mbnet.core.markers import Markers
+from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.trained import StackConstraint
-from napari_flim_mbnet.io.models import Model
 
 _SPACING = 8  # pixels of a stroke for each pin
 _MOST = 128  # pins of each label in an image
 _VIEW = 2  # pixels around a pin
 
 
-def pins_of(image: Image, markers: Markers, numbers: Mapping[str, int]) -> list[StackConstraint]:
+def constraints_of(
+    image: Image, markers: Markers, numbers: Mapping[str, int]
+) -> list[StackConstraint]:
     """The pins of a marked image, which has none unless it is a stack."""
     if image.length("Z") == 1:
         return []
@@ -33,7 +35,9 @@ def pins_of(image: Image, markers: Markers, numbers: Mapping[str, int]) -> list[
     return pins
 
 
-def pins_in(frame: Image, window: tuple[range, range], model: Model) -> list[StackConstraint]:
+def constraints_in(
+    frame: Image, window: tuple[range, range], model: Model
+) -> list[StackConstraint]:
     """A model's pins that were made for this window of this stack, placed from its corner."""
     (rows, columns), found = window, []
     for pin in model.trained_on.pins:

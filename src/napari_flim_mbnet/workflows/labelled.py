@@ -13,10 +13,10 @@ from napari_flim_mbnet.classifier.examples import Labelled
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image, as_image
 from napari_flim_mbnet.core.lazy import evenly
+from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.trained import TrainedOn
 from napari_flim_mbnet.io.folders import files_below, find_images, is_hidden, name_images, stem
 from napari_flim_mbnet.io.labels.boxes import read_boxes
-from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.pipeline.model_input import (
     check_channel_order,
     describe,

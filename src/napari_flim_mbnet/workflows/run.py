@@ -21,10 +21,10 @@ from napari_flim_mbnet.batch.tables.summary import Summary, summary_files
 from napari_flim_mbnet.batch.tasks import Job
 from napari_flim_mbnet.batch.workplace import Stopped
 from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.io.atomic import WriteError
 from napari_flim_mbnet.io.folders import Images, find_images
-from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.io.results import product_file
 from napari_flim_mbnet.pipeline.predictor import Pipeline
 from napari_flim_mbnet.settings.batch import BatchSettings

@@ -9,10 +9,11 @@ from napari_flim_mbnet.analysis.corrections import Corrections
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image, as_image, check_size
 from napari_flim_mbnet.core.lazy import as_slice
+from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.core.rle import LABEL, four_axes, paint
 from napari_flim_mbnet.core.segmentation import Segmentation, renumbered
-from napari_flim_mbnet.io.models import Model
+from napari_flim_mbnet.flim.model import FlimModel
 from napari_flim_mbnet.pipeline.fragments import join
 from napari_flim_mbnet.pipeline.kinds import as_mbnet
 from napari_flim_mbnet.pipeline.model_input import planes_for
@@ -80,7 +81,7 @@ def _within(progress: Progress, done: int, total: int, _: int, __: int, message:
 
 def block_saliencies(model: Model, image: Image | np.ndarray) -> list[np.ndarray]:
     """A FLIM network's (H, W) saliency after each of its blocks, by the mean-based decoder."""
-    if model.kind != "flim":
+    if not isinstance(model, FlimModel):
         raise InputError("This model is no FLIM network, so it has no blocks. Learn or load one.")
     return list(model.block_saliencies(planes_for(model, as_image(image))))
 

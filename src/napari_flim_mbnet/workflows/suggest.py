@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.io.folders import Images, find_images, find_partners
 from napari_flim_mbnet.io.labels.markers import MARKER_SUFFIXES
 from napari_flim_mbnet.io.labels.masks import find_masks, read_mask
-from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.metrics import tally_pixels
 from napari_flim_mbnet.workflows.segment import segment
 

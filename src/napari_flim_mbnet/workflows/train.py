@@ -20,8 +20,8 @@ from napari_flim_mbnet.io.folders import Images, find_images, find_partners
 from napari_flim_mbnet.io.labels.markers import MARKER_SUFFIXES, read_markers
 from napari_flim_mbnet.pipeline.model_input import describe, view, zoom_to
 from napari_flim_mbnet.settings.flim import FlimSettings
-from napari_flim_mbnet.stacks.slabs import grain, slabs
-from napari_flim_mbnet.stacks.stored_markers import pins_of
+from napari_flim_mbnet.stacks.slabs import slabs, structure_size
+from napari_flim_mbnet.stacks.stored_markers import constraints_of
 
 _MOST_CLASSES = 32
 
@@ -76,7 +76,7 @@ def learn(
         raise InputError(f"{where}: {error}") from error
     if settings.decoder != "mean":
         classes = {label: number for label, (_, number) in numbers.items()}
-        pins = [pin for image, markers in pairs for pin in pins_of(image, markers, classes)]
+        pins = [pin for image, markers in pairs for pin in constraints_of(image, markers, classes)]
         known = known.model_copy(update={"pins": tuple(pins)})
     origins = [
         _located(point, planes[point.image], zooms[point.image]) for point in model.feature_points
@@ -93,7 +93,9 @@ def _marked_planes(
         image, name = as_image(given), memory.name(given)
         for (t, z), own in markers.by_plane(image).items():
             frame = image.frame(t)
-            seen = slabs(frame, memory.recall((name, t, "grain"), partial(grain, frame)))
+            seen = slabs(
+                frame, memory.recall((name, t, "structure_size"), partial(structure_size, frame))
+            )
             yield _Plane((index, t, z), (name, t, z), seen.plane(z), own)
 
 

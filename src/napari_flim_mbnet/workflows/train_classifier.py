@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from napari_flim_mbnet.classifier.cumulative import train_rounds
 from napari_flim_mbnet.classifier.examples import Labelled
 from napari_flim_mbnet.classifier.model import ClassifierModel
+from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress, silent
-from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.pipeline.kinds import as_classifier
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
 from napari_flim_mbnet.workflows.labelled import at_one_pixel_size

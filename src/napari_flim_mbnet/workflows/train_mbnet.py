@@ -8,11 +8,11 @@ import numpy as np
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image, as_image
 from napari_flim_mbnet.core.lazy import evenly
+from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.core.rle import four_axes
 from napari_flim_mbnet.io.atomic import replacing
 from napari_flim_mbnet.io.folders import Images, find_images
-from napari_flim_mbnet.io.models import Model
 from napari_flim_mbnet.mbnet import training
 from napari_flim_mbnet.mbnet.examples import Example
 from napari_flim_mbnet.mbnet.grids import resize_labels
@@ -20,7 +20,7 @@ from napari_flim_mbnet.mbnet.model import MbnetModel
 from napari_flim_mbnet.pipeline.kinds import as_mbnet
 from napari_flim_mbnet.pipeline.model_input import describe, view, with_channels_of, zoom_to
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
-from napari_flim_mbnet.stacks.slabs import grain, slabs
+from napari_flim_mbnet.stacks.slabs import slabs, structure_size
 from napari_flim_mbnet.workflows.segment import segment
 
 _MOST_TAUGHT = 48  # images; a larger folder is sampled evenly
@@ -67,7 +67,10 @@ def _masked_planes(image: Image, mask: np.ndarray) -> list[tuple[Image, np.ndarr
         return [(image, mask)]
     masks = four_axes(mask, image.grid_axes)
     some = evenly(list(np.ndindex(masks.shape[:2])), _MOST_TAUGHT)
-    frames = {t: slabs(image.frame(t), grain(image.frame(t))) for t in {place[0] for place in some}}
+    frames = {
+        t: slabs(image.frame(t), structure_size(image.frame(t)))
+        for t in {place[0] for place in some}
+    }
     return [(frames[t].plane(z), masks[t, z]) for t, z in some]
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from napari_flim_mbnet.batch.sources import own_version
 from napari_flim_mbnet.io.container import checksum
 from napari_flim_mbnet.io.images import ImageFile
-from napari_flim_mbnet.io.models import Model, load_model
+from napari_flim_mbnet.io.models import load_model
 from napari_flim_mbnet.io.results import PROGRAM
 from napari_flim_mbnet.mbnet.ready import READY_MODELS
 from napari_flim_mbnet.pipeline.predictor import Pipeline
@@ -51,7 +51,7 @@ def methods(
     kinds = list(dict.fromkeys(own.kind for own in models.values()))
     sums = {title: checksum(own) for title, own in models.items()}
     names = {
-        title: f"{_name(own, kinds.index(own.kind) + 1)} ({_changes(own.settings)}; "
+        title: f"{own.describe(kinds.index(own.kind) + 1)} ({_changes(own.settings)}; "
         f"model checksum {sums[title][:12]})"
         for title, own in models.items()
     }
@@ -93,30 +93,6 @@ def methods(
     if reading:
         settings["Reading"] = reading.model_dump()
     return Methods(" ".join(text), references, settings)
-
-
-def _name(model: Model, reference: int) -> str:
-    """Only the paper presets are the published methods, so a paper is cited as the basis."""
-    if model.kind == "classifier":
-        rounds = len(model.rounds)
-        return f"a convolutional classifier based on [{reference}], trained in {rounds} " + (
-            "round" if rounds == 1 else "cumulative rounds"
-        )
-    if model.kind == "mbnet":
-        return (
-            f"a fully convolutional network of {model.parameters:,} parameters, based on MBnet "
-            f"[{reference}]"
-        )
-    settings = model.settings
-    encoder = "Bag of Feature Points" if settings.encoder == "bofp" else "Cluster"
-    decoder = "a decoder fitted to the same markers"
-    if settings.decoder == "mean":
-        decoder = "the mean-based adaptive decoder" + settings.dynamic_trees * " and Dynamic Trees"
-    return (
-        f"a network based on Feature Learning from Image Markers (FLIM) [{reference}], with a "
-        f"{len(model.blocks)}-block {encoder} encoder, learned from markers without "
-        f"backpropagation, followed by {decoder}"
-    )
 
 
 def _changes(settings: Settings) -> str:
