@@ -1,4 +1,7 @@
-from .analysis.measurements import measure as measure
+from .analysis.assay import Analysis as Analysis
+from .analysis.assay import analyse as analyse
+from .analysis.assay import measure as measure
+from .analysis.tracking import tracks_layer_data as tracks_layer_data
 from .classifier.examples import Labelled as Labelled
 from .classifier.model import ClassifierModel as ClassifierModel
 from .core.errors import InputError as InputError
@@ -21,6 +24,7 @@ from .settings.counting import CountSettings as CountSettings
 from .settings.flim import FlimSettings as FlimSettings
 from .settings.images import ImageSettings as ImageSettings
 from .settings.mbnet import MbnetSettings as MbnetSettings
+from .settings.regions import Region as Region
 from .workflows.cross_validate import cross_validate as cross_validate
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.exports import export_objects as export_objects

@@ -16,12 +16,12 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import napari_flim_mbnet as fm
 from napari_flim_mbnet.analysis.corrections import Corrections
 from napari_flim_mbnet.analysis.count_annotations import CountAnnotations
-from napari_flim_mbnet.analysis.counting import Region
 from napari_flim_mbnet.batch import tasks
 from napari_flim_mbnet.io.images import read_labels
 from napari_flim_mbnet.io.tables import read_table
 from napari_flim_mbnet.pipeline.predictor import Predictor
 from napari_flim_mbnet.settings.counting import CountSettings
+from napari_flim_mbnet.settings.regions import Region
 
 
 def add_movie(images):
@@ -96,7 +96,11 @@ def test_corrections_may_add_a_class(run, out):
     truth = cells().truth
     corrections = Corrections().under(truth * (truth < 3), ["artifact", '5%, "odd"'], "YX")
     counts, _ = run(amendments={"a": CountAnnotations(corrections=corrections)})
-    assert counts.to_numpy().tolist() == [["a", 11, 10, 1], ["b", 9, 9, 0], ["c", 0, 0, 0]]
+    assert counts.iloc[:, :4].to_numpy().tolist() == [
+        ["a", 11, 10, 1],
+        ["b", 9, 9, 0],
+        ["c", 0, 0, 0],
+    ]
     assert json.loads((out / "run.json").read_text())["classes"] == ["object", '5%, "odd"']
     np.testing.assert_array_equal(tifffile.imread(out / "classes/a.tif") == 2, truth == 2)
     assert pd.read_csv(out / "objects.csv")["class"].value_counts()['5%, "odd"'] == 1

@@ -15,12 +15,12 @@ from scenes import cells
 
 import napari_flim_mbnet as fm
 from napari_flim_mbnet.analysis.count_annotations import CountAnnotations
-from napari_flim_mbnet.analysis.counting import Region
 from napari_flim_mbnet.batch import sources, tasks
 from napari_flim_mbnet.batch.tables import summary
 from napari_flim_mbnet.io.folders import find_images
 from napari_flim_mbnet.settings.counting import CountSettings
 from napari_flim_mbnet.settings.images import ImageSettings
+from napari_flim_mbnet.settings.regions import Region
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 

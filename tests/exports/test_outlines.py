@@ -14,7 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from napari_flim_mbnet.analysis.measurements import measure_runs
+from napari_flim_mbnet.analysis.measurements import Measurer
+from napari_flim_mbnet.analysis.objects import Objects
 from napari_flim_mbnet.analysis.polygons import trace
 from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.rle import LABEL, NO_RUNS, START, STOP, to_runs
@@ -123,7 +124,8 @@ def test_planes_and_time_points(folder, axes, positions):
     labels = np.zeros((3, 2, 4, 5)[: len(axes)], int)
     labels[2] = 1
     runs = to_runs(labels, axes)
-    objects = measure_runs(runs, np.array(["cell"]), np.ones(1), Image(labels, axes))
+    cell = Objects(runs, np.array(["cell"]), np.ones(1))
+    objects = pd.DataFrame(Measurer(Image(labels, axes)).columns(cell))
     assert {n: roi["position"] for n, roi in rois(runs, objects, folder).items()} == positions
     planes = [feature["geometry"]["plane"] for feature in features(runs, objects, folder)]
     expected = {"TYX": [(0, 2)], "ZYX": [(2, 0)], "TZYX": [(0, 2), (1, 2)]}[axes]

@@ -179,7 +179,7 @@ def test_classes_side_by_side():
     assert result.class_map[test.centres()[2]] == 2
 
 
-def test_a_lobed_nucleus_and_its_cytoplasm_are_two_objects():
+def test_a_lobed_nucleus_and_its_cytoplasm_are_parts_of_one_cell():
     def field(seed):
         scene = cells(seed, count=3, side=2, radius=36)
         parts = (scene.truth > 0).astype(int)
@@ -193,7 +193,7 @@ def test_a_lobed_nucleus_and_its_cytoplasm_are_two_objects():
         [*points, *wholes.markers(0).points], ["nucleus", "cytoplasm"] * 3 + ["background"] * 8
     )
     result = fm.segment(learn(train, markers), test.pixels)
-    assert result.counts == {"cytoplasm": 3, "nucleus": 3}
+    assert (result.count, result.counts) == (3, {"cytoplasm": 3, "nucleus": 3})
     assert tally_pixels(result.class_map == 2, test.truth == 2).f1 > 0.85
 
 

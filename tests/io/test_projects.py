@@ -17,13 +17,13 @@ import napari_flim_mbnet as fm
 from napari_flim_mbnet.analysis.annotations import Annotations
 from napari_flim_mbnet.analysis.corrections import Corrections
 from napari_flim_mbnet.analysis.count_annotations import CountAnnotations
-from napari_flim_mbnet.analysis.counting import Region
 from napari_flim_mbnet.cli import main
 from napari_flim_mbnet.core.rle import to_runs
 from napari_flim_mbnet.io.projects import Setup, load_project, save_project
 from napari_flim_mbnet.project.images import Pixels, ProjectImage
 from napari_flim_mbnet.project.preview import find_all, settle
 from napari_flim_mbnet.project.project import Project, open_project
+from napari_flim_mbnet.settings.regions import Region
 
 SCENE = cells()
 

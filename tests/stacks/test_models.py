@@ -103,10 +103,11 @@ def test_parts_of_cells():
     points = [*markers.points, *(markers.points[:4] + np.array([0, 0, 11]))]
     labels = ["nucleus"] * 4 + ["background"] * 8 + ["cytoplasm"] * 4
     model = fm.learn([(taught.image, fm.Markers.from_points(points, labels))])
-    other = volume(1)[0]
+    other, cells = volume(1)
     found = fm.segment(model, other.image)
     assert found.counts == {"cytoplasm": 6, "nucleus": 6}
-    assert tally_objects(found.labels, other.truth).f1 == 1
+    assert tally_objects(found.labels, cells).f1 == 1
+    assert tally_objects(found.labels + 6 * (found.class_map == 1), other.truth).f1 == 1
 
 
 @pytest.mark.parametrize("kind", ["flim", "mbnet"])

@@ -8,15 +8,10 @@ from scenes import cells
 from stacks.volumes import PIXEL, nuclei, paint, photograph
 
 import napari_flim_mbnet as fm
-from napari_flim_mbnet.analysis.counting import CountingRules
-from napari_flim_mbnet.settings.counting import CountSettings
 
 
 def counts(found, image):
-    counting_rules = CountingRules(image, CountSettings())
-    return counting_rules.tally(
-        counting_rules.counted(fm.measure(found, image)), found.class_names
-    ).counts
+    return fm.analyse(found, image).counts
 
 
 def test_an_ellipsoid_s_measures():
@@ -44,7 +39,7 @@ def test_a_time_lapse_has_a_count_for_each_frame():
     model = fm.learn([(cells().pixels, cells().markers())])
     image = fm.Image(np.stack([cells(1, count).pixels for count in (5, 0, 9, 0)]), "TYX")
     table = counts(fm.segment(model, image), image)
-    assert table.to_dict("list") == {"t": [0, 1, 2, 3], "count": [5, 0, 9, 0]}
+    assert table[["t", "count"]].to_dict("list") == {"t": [0, 1, 2, 3], "count": [5, 0, 9, 0]}
 
 
 @pytest.mark.parametrize("axes", ["TZCYX", "ZCTYX", "XYCZT"])

@@ -1,41 +1,32 @@
-"""From the table of an image's objects to its counts: rules, drawn regions and densities."""
+"""From the table of an image's objects to its counts: rules, regions, shares and densities."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self, TypeAlias
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 import shapely
-from pydantic import Field, model_validator
 
+from napari_flim_mbnet.analysis.measurements import Columns, ratio, time_columns
+from napari_flim_mbnet.analysis.regions import named_shapes, shape_runs
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image
-from napari_flim_mbnet.core.stored import Stored
+from napari_flim_mbnet.core.rle import LABEL, ROW, START, STOP, T, intersect
 from napari_flim_mbnet.settings.counting import Condition, CountSettings
+from napari_flim_mbnet.settings.regions import Region
 
-Columns = dict[str, np.ndarray]
 Table: TypeAlias = pd.DataFrame | Columns
 
 
-class Region(Stored):
-    """A polygon that was drawn on an image. It holds for every plane and time point."""
+class Judgement(NamedTuple):
+    """What the rules say of each object."""
 
-    name: str
-    corners: tuple[tuple[float, float], ...] = Field(min_length=3)
-    """(row, column), with whole numbers at the pixels' centres."""
-
-    @model_validator(mode="after")
-    def _check_corners(self) -> Self:
-        if np.abs(self.corners).max() >= 2**31:
-            raise ValueError("a region lies far outside any image")
-        return self
-
-
-class Counts(NamedTuple):
-    counts: pd.DataFrame
-    """A row for each time point."""
-    regions: pd.DataFrame
-    """A row for each region and time point."""
+    counted: np.ndarray
+    covering: np.ndarray
+    """It meets the conditions, so it covers area, even if an edge or a region cuts it."""
+    columns: Columns
+    """`region` and `positive`, where those apply."""
 
 
 class CountingRules:
@@ -45,36 +36,37 @@ class CountingRules:
         self, image: Image, settings: CountSettings, regions: Sequence[Region] = ()
     ) -> None:
         self.image, self.settings = image, settings
-        self._field = shapely.box(-0.5, -0.5, image.shape[0] - 0.5, image.shape[1] - 0.5)
-        self._regions: dict[str, shapely.Geometry] = {}
-        for region in regions:  # polygons of one name are one region
-            shape = shapely.make_valid(shapely.Polygon(region.corners)) & self._field
-            self._regions[region.name] = self._regions.get(region.name, shape) | shape
+        self._regions = named_shapes(settings.regions, regions)
+
+    @cached_property
+    def _places(self) -> list[shapely.Geometry]:
+        """All that is counted, and then each region, as far as they lie in the image."""
+        height, width = self.image.shape
+        field = shapely.box(-0.5, -0.5, height - 0.5, width - 0.5)
+        regions = [shape & field for shape in self._regions.values()]
+        return [shapely.union_all(regions) if regions else field, *regions]
 
     def counted(self, objects: pd.DataFrame) -> pd.DataFrame:
-        """The rows that count, with the columns `region` and `positive` where those apply.
+        """The rows that count, with the columns `region` and `positive` where those apply."""
+        judgement = self.judge(objects)
+        return objects.assign(**judgement.columns)[judgement.counted]
 
-        An object in several regions counts in each, and is listed under the first.
-        """
-        keep, added = self.judge(objects)
-        objects = objects.assign(**added)
-        return objects if keep.all() else objects[keep]
-
-    def judge(self, objects: Table) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """Which rows count, and the columns that `counted` adds."""
-        keep, added = self._meets(objects, self.settings.keep), {}
+    def judge(self, objects: Table) -> Judgement:
+        """An object in several regions counts in each, and is listed under the first."""
+        covering = self._meets(objects, self.settings.keep)
+        counted, columns = covering.copy(), {}
         if self.settings.edge == "drop":
-            keep &= ~np.asarray(objects["at_frame"])
+            counted &= ~np.asarray(objects["at_frame"])
         if self.settings.edge == "half":
             for axis in self.image.grid_axes.replace("T", ""):
-                keep &= np.asarray(objects[f"{axis.lower()}max"]) < self.image.length(axis)
+                counted &= np.asarray(objects[f"{axis.lower()}max"]) < self.image.length(axis)
         if self._regions:
-            inside = [_within(objects, shape) for shape in self._regions.values()]
-            added["region"] = np.select(inside, list(self._regions), "")
-            keep &= np.any(inside, axis=0)
+            inside = self._within_regions(objects)
+            columns["region"] = np.select(inside, list(self._regions), "")
+            counted &= np.any(inside, axis=0)
         if self.settings.positive:
-            added["positive"] = self._meets(objects, self.settings.positive)
-        return keep, added
+            columns["positive"] = self._meets(objects, self.settings.positive)
+        return Judgement(counted, covering, columns)
 
     def _meets(self, objects: Table, conditions: Sequence[str]) -> np.ndarray:
         met = np.ones(len(objects["label"]), bool)
@@ -88,57 +80,76 @@ class CountingRules:
             met &= compare(np.asarray(objects[column]), limit)
         return met
 
-    def tally(self, counted: pd.DataFrame, class_names: Sequence[str]) -> Counts:
-        """Sum up the rows that `counted` gave."""
-        tables = self.tables(self.sums(counted, class_names), class_names)
-        return Counts(*map(pd.DataFrame, tables))
+    def _within_regions(self, objects: Table) -> list[np.ndarray]:
+        y, x = np.asarray(objects["y"]), np.asarray(objects["x"])
+        return [shapely.intersects_xy(shape, y, x) for shape in self._regions.values()]
 
-    def sums(self, counted: Table, class_names: Sequence[str]) -> np.ndarray:
-        """(1 + regions, 2 + classes, T) numbers of all, positive and each class's objects.
+    def sums(self, counted: Columns, covering: np.ndarray, class_names: Sequence[str]) -> Columns:
+        """Totals by name, each (1 + regions, T). Those of an image's tiles add up to the image's.
 
-        Those of an image's tiles add up to the image's.
+        `covering` are the runs of the objects that cover area.
         """
         frames, everything = self.image.length("T"), np.ones(len(counted["label"]), bool)
-        times = np.asarray(counted["t"]) if frames > 1 else np.zeros(len(everything), int)
-        positive = np.asarray(counted["positive"]) if self.settings.positive else ~everything
-        classes = np.asarray(counted["class"])
-        kinds = [everything, positive, *(classes == name for name in class_names)]
-        places = [everything, *(_within(counted, shape) for shape in self._regions.values())]
-        return np.array(
-            [[np.bincount(times[kind & at], minlength=frames) for kind in kinds] for at in places]
+        times = counted.get("t", np.zeros(len(everything), int))
+        amounts = {"count": everything}
+        for name in class_names if len(class_names) > 1 else ():
+            part_size = counted.get(f"{name}_area_px2", counted.get(f"{name}_volume_px3", 0))
+            amounts[f"count_{name}"] = (counted["class"] == name) | (np.asarray(part_size) > 0)
+        amounts |= {name: counted[name] for name in ("positive", "children") if name in counted}
+        places = [everything, *self._within_regions(counted)]
+        sums = {
+            name: np.array([np.bincount(times, amount * inside, frames) for inside in places], int)
+            for name, amount in amounts.items()
+        }
+        sums["covered"] = np.array([self._covered(covering, place) for place in self._places], int)
+        return sums
+
+    def _covered(self, runs: np.ndarray, place: shapely.Geometry) -> np.ndarray:
+        """For each time point, the pixels of the runs that lie in a place."""
+        # A region holds for every plane and time point, so the time point takes the label's column.
+        flat = np.zeros_like(runs)
+        flat[:, ROW:LABEL], flat[:, LABEL] = runs[:, ROW:LABEL], runs[:, T]
+        if self._regions:
+            flat, _ = intersect(flat, shape_runs(place))
+        return np.bincount(flat[:, LABEL], flat[:, STOP] - flat[:, START], self.image.length("T"))
+
+    def tables(self, sums: Columns) -> tuple[Columns, Columns]:
+        """A row for each time point, and a row for each region and time point."""
+        whole, *regions = (
+            self._columns({name: totals[index] for name, totals in sums.items()}, place)
+            for index, place in enumerate(self._places)
         )
+        by_region = {"region": np.repeat(list(self._regions), self.image.length("T"))}
+        by_region |= {name: np.ravel([region[name] for region in regions]) for name in whole}
+        return whole, by_region if regions else {}
 
-    def tables(self, sums: np.ndarray, class_names: Sequence[str]) -> tuple[Columns, Columns]:
-        """The columns of `Counts`."""
-        whole = shapely.union_all(list(self._regions.values())) if self._regions else self._field
-        parts = [
-            {"region": np.full(sums.shape[2], name)} | self._columns(own, shape, class_names)
-            for own, (name, shape) in zip(sums[1:], self._regions.items(), strict=True)
-        ]
-        names = parts[0] if parts else ()
-        regions = {name: np.concatenate([part[name] for part in parts]) for name in names}
-        return self._columns(sums[0], whole, class_names), regions
+    def _columns(self, sums: Columns, place: shapely.Geometry) -> Columns:
+        image, frames, depth = self.image, self.image.length("T"), self.image.length("Z")
+        count, covered = sums["count"], sums.pop("covered")
+        columns = time_columns(image, np.arange(frames)) | sums
+        if "positive" in sums:
+            columns["positive_percent"] = ratio(100 * sums["positive"], count)
+        if "children" in sums:
+            columns["children_per_object"] = ratio(sums["children"], count)
 
-    def _columns(
-        self, sums: np.ndarray, shape: shapely.Geometry, class_names: Sequence[str]
-    ) -> Columns:
-        image, frames = self.image, self.image.length("T")
-        count, positive, *per_class = sums
-        columns = {"t": np.arange(frames)} if frames > 1 else {}
-        columns["count"] = count
-        if len(class_names) > 1:
-            columns |= {f"count_{n}": own for n, own in zip(class_names, per_class, strict=True)}
-        if self.settings.positive:
-            columns["positive"] = positive
-            columns["positive_percent"] = 100 * positive / np.where(count, count, np.nan)
+        pixel_sizes = {"px2" if depth == 1 else "px3": 1.0}
         if image.pixel_size:
-            name, unit, size = "area", "mm2", shape.area * np.prod(image.pixel_size) / 1e6
-            if "Z" in image.axes and image.z_step:
-                name, unit, size = "volume", "mm3", size * image.length("Z") * image.z_step / 1e3
+            name, unit, pixel_mm = "area", "mm2", float(np.prod(image.pixel_size)) / 1e6
+            size = place.area * pixel_mm
+            if depth > 1 and image.z_step:
+                name, unit, pixel_mm = "volume", "mm3", pixel_mm * image.z_step / 1e3
+                size = place.area * depth * pixel_mm
             columns[f"{name}_{unit}"] = np.full(frames, size)
-            columns[f"density_per_{unit}"] = count / (size or np.nan)
+            columns[f"density_per_{unit}"] = ratio(count, size)
+            if depth == 1 or image.z_step:
+                pixel_sizes[unit] = pixel_mm
+        for name in (name for name in sums if name.startswith("count_")):
+            columns[name.replace("count", "percent", 1)] = ratio(100 * sums[name], count)
+
+        place_runs = shape_runs(place)
+        pixels = depth * int((place_runs[:, STOP] - place_runs[:, START]).sum())
+        columns["covered_percent"] = ratio(100 * covered, pixels)
+        for unit, pixel_size in pixel_sizes.items():
+            columns[f"covered_{unit}"] = covered * pixel_size
+            columns[f"uncovered_{unit}"] = (pixels - covered) * pixel_size
         return columns
-
-
-def _within(objects: Table, shape: shapely.Geometry) -> np.ndarray:
-    return shapely.intersects_xy(shape, np.asarray(objects["y"]), np.asarray(objects["x"]))

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_flim_mbnet.analysis.counting import CountingRules
-from napari_flim_mbnet.analysis.measurements import measure_columns
+from napari_flim_mbnet.analysis.assay import Assay
+from napari_flim_mbnet.analysis.measurements import Columns
+from napari_flim_mbnet.analysis.objects import Objects
 from napari_flim_mbnet.batch.workplace import Spill
 from napari_flim_mbnet.core.lazy import LazyArray
 from napari_flim_mbnet.core.rle import ROW, START, STOP, T, Z, paint, relabel
@@ -24,7 +25,7 @@ class MeasuredTile(NamedTuple):
     """A structured array."""
     rows: bytes
     """The table as `unnumbered_rows`."""
-    sums: np.ndarray
+    sums: Columns
     kinds: np.ndarray
     """For every object of the piece, counted or not, its value in the class map."""
     doubt: float
@@ -32,11 +33,10 @@ class MeasuredTile(NamedTuple):
 
     @classmethod
     def of(
-        cls, piece: TileResult, name: str, counting_rules: CountingRules, class_names: Sequence[str]
+        cls, piece: TileResult, name: str, assay: Assay, class_names: Sequence[str]
     ) -> "MeasuredTile":
-        columns = measure_columns(piece.runs, piece.classes, piece.scores, counting_rules.image)
-        keep, added = counting_rules.judge(columns)
-        counted = {column: values[keep] for column, values in (columns | added).items()}
+        objects = Objects(piece.runs, piece.classes, piece.scores)
+        columns, keep, counted, _, sums = assay.tally(objects, class_names)
         table = np.empty(keep.sum(), [(column, values.dtype) for column, values in counted.items()])
         for column, values in counted.items():
             table[column] = values
@@ -44,14 +44,15 @@ class MeasuredTile(NamedTuple):
             piece.runs if keep.all() else relabel(piece.runs, columns["label"] * keep),
             table,
             unnumbered_rows(name, table),
-            counting_rules.sums(counted, class_names),
+            sums,
             1 + (columns["class"][:, None] == class_names).argmax(axis=1).astype(np.uint16),
             piece.doubt,
             piece.fragments,
         )
 
     def save(self, spill: Spill, tile: int) -> None:
-        arrays = {"table": self.table, "sums": self.sums, "kinds": self.kinds, "doubt": self.doubt}
+        arrays = {"table": self.table, "kinds": self.kinds, "doubt": self.doubt}
+        arrays |= {f"sum of {name}": totals for name, totals in self.sums.items()}
         rows = np.frombuffer(self.rows, np.uint8)
         spill.save(tile, self.runs, {**arrays, "rows": rows, **self.fragments._asdict()})
 
@@ -60,9 +61,8 @@ class MeasuredTile(NamedTuple):
         own = spill.arrays(tile)
         fragments = Fragments(*(own[name] for name in Fragments._fields))
         rows, doubt = own["rows"].tobytes(), float(own["doubt"])
-        return cls(
-            spill.runs(tile), own["table"], rows, own["sums"], own["kinds"], doubt, fragments
-        )
+        sums = {name[7:]: totals for name, totals in own.items() if name.startswith("sum of ")}
+        return cls(spill.runs(tile), own["table"], rows, sums, own["kinds"], doubt, fragments)
 
 
 class TileLabels(NamedTuple):

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from napari_flim_mbnet.analysis.counting import CountingRules
+from napari_flim_mbnet.analysis.assay import Assay
 from napari_flim_mbnet.batch.measured_tiles import MeasuredTile, PaintedLabels, TileLabels
 from napari_flim_mbnet.batch.sources import Source, own_version
 from napari_flim_mbnet.batch.workplace import Stopped, Workplace
@@ -106,13 +106,11 @@ class Job:
                 self.opened[source.key] = self.fields(source, source.file.read())
             return self.opened[source.key]
 
-    def counting_rules(self, source: Source, image: Image) -> CountingRules:
-        return CountingRules(image, self.counting, source.amendments.regions)
+    def assay(self, source: Source, image: Image) -> Assay:
+        return Assay(image, self.counting, source.amendments.regions)
 
     def share(self, source: Source, image: Image, piece: TileResult) -> MeasuredTile:
-        return MeasuredTile.of(
-            piece, source.name, self.counting_rules(source, image), self.class_names
-        )
+        return MeasuredTile.of(piece, source.name, self.assay(source, image), self.class_names)
 
 
 def attempt(task: Callable[[Job, Any], Any], job: Job, item: Source | TileTask | Plan) -> Any:
@@ -196,7 +194,8 @@ def _with_joined(job: Job, plan: Plan, image: Image, shares: Shares) -> Iterator
 
 def _draft(job: Job, plan: Plan, image: Image, shares: Shares) -> Drafted:
     source, rows = plan.source, job.place.draft()
-    layers, tables, offset, sums, doubt = [], [], 0, np.array(0), 0.0
+    layers, tables, offset, doubt = [], [], 0, 0.0
+    sums: dict[str, np.ndarray] = {}
     with writing(rows), rows.open("wb") as file:
         for share, runs in _with_joined(job, plan, image, shares):
             job.place.check()
@@ -206,7 +205,8 @@ def _draft(job: Job, plan: Plan, image: Image, shares: Shares) -> Drafted:
                 layers.append(TileLabels.of(share, runs, offset))
             if _OUTLINES.keys() & job.products:
                 tables.append(pd.DataFrame(share.table))
-            offset, sums = offset + len(share.kinds), sums + share.sums
+            offset += len(share.kinds)
+            sums = {name: sums.get(name, 0) + totals for name, totals in share.sums.items()}
             doubt += share.doubt / len(plan.parts)
 
     drafts = {}
@@ -221,7 +221,7 @@ def _draft(job: Job, plan: Plan, image: Image, shares: Shares) -> Drafted:
             )
             write_labels(labels, path, image.pixel_size, image.z_step, image.grid_axes)
     source.check_unchanged()
-    counts, regions = map(_plain, job.counting_rules(source, image).tables(sums, job.class_names))
+    counts, regions = map(_plain, job.assay(source, image).rules.tables(sums))
     entry = ResultEntry(
         name=source.name,
         key=source.key,

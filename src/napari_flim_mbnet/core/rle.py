@@ -108,3 +108,36 @@ def bounds(runs: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
             low[own, axis] = min(low[own, axis], run[axis])
             high[own, axis] = max(high[own, axis], run[axis] + 1 if axis < START else run[STOP])
     return low, high
+
+
+def pixel_counts(runs: np.ndarray, count: int) -> np.ndarray:
+    """The (count,) pixels of each object."""
+    return np.bincount(runs[:, LABEL] - 1, runs[:, STOP] - runs[:, START], count).astype(float)
+
+
+def intersect(runs: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What lies in both, as runs with the labels of `runs`, and each one's label in `others`.
+
+    `others` must be in raster order, and must not overlap each other.
+    """
+    if not (len(runs) and len(others)):
+        return NO_RUNS, NO_RUNS[:, LABEL]
+    sizes = np.maximum(runs.max(axis=0), others.max(axis=0))[[T, Z, ROW, STOP]] + 1
+
+    def place(some: np.ndarray, end: int) -> np.ndarray:
+        return np.asarray(np.ravel_multi_index(tuple(some.T[[T, Z, ROW, end]]), sizes))
+
+    # The other runs that one run meets follow each other.
+    firsts = np.searchsorted(place(others, STOP), place(runs, START), "right")
+    met = np.searchsorted(place(others, START), place(runs, STOP)) - firsts
+    partners = others[np.repeat(firsts - (met.cumsum() - met), met) + np.arange(met.sum())]
+    shared = runs.repeat(met, axis=0)
+    shared[:, START] = np.maximum(shared[:, START], partners[:, START])
+    shared[:, STOP] = np.minimum(shared[:, STOP], partners[:, STOP])
+    return shared, partners[:, LABEL]
+
+
+def by_label(runs: np.ndarray, count: int) -> np.ndarray:
+    """The order that puts each object's runs together, and keeps them in their own order."""
+    labels = runs[:, LABEL].astype(np.min_scalar_type(count))  # up to 16 bits, NumPy sorts by radix
+    return np.argsort(labels, kind="stable")

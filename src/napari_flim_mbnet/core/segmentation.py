@@ -1,12 +1,25 @@
 """What every kind of model returns."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from skimage import measure
 
 from napari_flim_mbnet.compiled.interpolation import enlarge
 from napari_flim_mbnet.compiled.jit import flat, jit
+
+
+class Parts(NamedTuple):
+    """How objects divide into parts, such as nucleus and cytoplasm."""
+
+    labels: np.ndarray
+    """uint8, like the objects' labels: a part's index into `names` plus 1, or 0 for no part."""
+    names: tuple[str, ...]
+    """The classes of the model that found the objects."""
+    kinds: tuple[tuple[int, ...], ...]
+    """For each kind of object that has parts, their indices, the outermost first. The object
+    itself has the outermost one's class."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +39,8 @@ class Segmentation:
     """Image pixels per working pixel, along each axis."""
     doubt: float = 0.0
     """From 0 to 1: how unsure the model is of what it kept and dropped in this image."""
+    parts: Parts | None = None
+    """If the model knows of any. A cell with parts is still one object."""
 
     @property
     def saliency(self) -> np.ndarray:
@@ -39,13 +54,25 @@ class Segmentation:
 
     @property
     def counts(self) -> dict[str, int]:
-        """The count of each class."""
-        return {name: int(np.sum(self.classes == i)) for i, name in enumerate(self.class_names)}
+        """The count of each class. That of a part is the number of objects that have it."""
+        holds = np.arange(len(self.class_names))[:, None] == self.classes
+        if self.parts:
+            inside = self.labels > 0
+            holds[self.class_map[inside] - 1, self.labels[inside] - 1] = True
+        return dict(zip(self.class_names, holds.sum(axis=1).tolist(), strict=True))
 
     @property
     def class_map(self) -> np.ndarray:
-        """Like `labels`: 0 is background, 1 the first of `class_names`, and so on."""
-        return np.concatenate([[0], self.classes + 1]).astype(np.uint8)[self.labels]
+        """Like `labels`: 0 is background, 1 the first of `class_names`, and so on.
+
+        An object of an outer part's class shows its parts.
+        """
+        class_map = np.concatenate([[0], self.classes + 1]).astype(np.uint8)[self.labels]
+        if self.parts and self.class_names[: len(self.parts.names)] == self.parts.names:
+            for outer, *inner in self.parts.kinds:
+                shown = (class_map == outer + 1) & np.isin(self.parts.labels, np.add(inner, 1))
+                class_map[shown] = self.parts.labels[shown]
+        return class_map
 
 
 def keep_objects(labels: np.ndarray, keep: np.ndarray) -> np.ndarray:

@@ -235,17 +235,23 @@ class Predictor:
         self, found: Segmentation, model_window: Window, window: Window
     ) -> Segmentation:
         """From the model's window to the one that was asked for."""
+        parts = found.parts
         if self._zoom == (1, 1):
             crop = tuple(slice(-len(span), None) for span in window)
             labels, saliency = found.labels[crop], found.saliency[crop]
+            parts = parts and parts._replace(labels=parts.labels[crop])
         else:
             places = list(map(positions, window, self._zoom, (span.start for span in model_window)))
             labels = labels_at(found.labels, *places)
+            if parts:
+                part_labels = labels_at(parts.labels.astype(np.int32), *places)
+                parts = parts._replace(labels=part_labels.astype(np.uint8))
             steps, firsts = self._zoom, [axis[0] for axis in places]
             saliency = ndimage.affine_transform(
                 found.saliency, steps, firsts, labels.shape, order=1, mode="nearest"
             )
-        return renumbered(replace(found, labels=labels, coarse_saliency=saliency, factor=1))
+        found = replace(found, labels=labels, coarse_saliency=saliency, factor=1, parts=parts)
+        return renumbered(found)
 
     def _segment_planes(self, window: Window, progress: Progress) -> list[Segmentation]:
         if not self._statistics:

@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
+from napari_flim_mbnet.analysis.assay import analyse
 from napari_flim_mbnet.analysis.count_annotations import CountAnnotations
-from napari_flim_mbnet.analysis.counting import CountingRules, Counts
-from napari_flim_mbnet.analysis.measurements import measure_runs
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.markers import OBJECT
 from napari_flim_mbnet.core.progress import Progress, silent
-from napari_flim_mbnet.core.rle import to_runs
 from napari_flim_mbnet.core.segmentation import Segmentation, renumbered
 from napari_flim_mbnet.pipeline.predictor import Pipeline, Predictor
 from napari_flim_mbnet.settings.counting import CountSettings
@@ -42,6 +40,11 @@ class Found:
     result: Segmentation
     corner: tuple[int, int, int, int] = (0, 0, 0, 0)
     whole: bool = True
+
+
+class Counts(NamedTuple):
+    counts: pd.DataFrame
+    regions: pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -102,16 +105,9 @@ def settle(
 ) -> Outcome:
     """Correct, measure and count."""
     result = amendments.corrections.apply(found.result, image.grid_axes, found.corner)
-    runs = to_runs(result.labels, image.grid_axes, found.corner)
-    classes = np.array(result.class_names)[result.classes]
-    measured = measure_runs(runs, classes, result.scores, image)
-    counting_rules = CountingRules(image, counting, amendments.regions)
-    objects, labels = counting_rules.counted(measured), result.labels
-    if len(objects) < len(measured):
-        numbers = np.arange(result.count + 1, dtype=np.int32)
-        labels = (numbers * np.isin(numbers, objects["label"]))[labels]
-    counts = counting_rules.tally(objects, result.class_names)
-    return Outcome(found, labels, objects, measured, counts, result.class_names)
+    done = analyse(result, image, counting, amendments.regions, corner=found.corner)
+    counts = Counts(done.counts, done.regions)
+    return Outcome(found, done.labels, done.objects, done.measured, counts, result.class_names)
 
 
 def unsureness(result: Segmentation) -> np.ndarray:

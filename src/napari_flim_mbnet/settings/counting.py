@@ -1,4 +1,4 @@
-"""Which objects count."""
+"""Which objects count, and what is measured of them beside the usual."""
 
 import operator
 import re
@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import AfterValidator, Field
 
 from napari_flim_mbnet.settings.base import Settings
+from napari_flim_mbnet.settings.regions import Region
 
 _SIGNS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _CONDITION = re.compile(r"\s*(.+?)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
@@ -46,4 +47,35 @@ class CountSettings(Settings):
     )
     positive: Conditions = Field(
         (), description="Conditions that make an object positive, such as 'mean_GFP_raw>300'."
+    )
+    regions: tuple[Region, ...] = Field(
+        (),
+        description="Count only inside these regions, in every image: "
+        "dish=circle:ROW,COLUMN,RADIUS, left=rectangle:TOP,LEFT,BOTTOM,RIGHT or "
+        "a=polygon:ROW,COLUMN,ROW,COLUMN,... in pixels.",
+    )
+    ring: int = Field(
+        0,
+        ge=0,
+        le=200,
+        description="Also measure a ring of this many pixels around each object, such as the "
+        "cytoplasm around a nucleus.",
+    )
+    track: bool = Field(
+        False, description="Link the objects of a time-lapse into tracks, through divisions."
+    )
+    track_distance: float | None = Field(
+        None,
+        gt=0,
+        description="The furthest that an object moves between two time points, in pixels. By "
+        "default, twice the objects' median length.",
+    )
+    factor: float | None = Field(
+        None, gt=0, description="Multiply each count by this, to get a concentration."
+    )
+    unit: str = Field(
+        "",
+        max_length=60,
+        description="The concentration's unit, such as 'eggs per gram' or CFU/mL. It names the "
+        "column.",
     )

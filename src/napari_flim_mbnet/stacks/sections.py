@@ -15,7 +15,7 @@ _RING = 9  # pixels across the square in which a section's surroundings are look
 
 
 class Sections(NamedTuple):
-    """Section `i` has the label `i + 1`. First come the model's objects, each with its parts.
+    """Section `i` has the label `i + 1`. First come the model's objects.
 
     Then come patches that the model passed over. They may be an object's small end, or its
     section in a plane where it was missed, but they make no object by themselves.
@@ -41,37 +41,19 @@ def sections(
     Each of `kinds` lists the classes of one kind of object, the outermost first. A patch that is
     much wider than an object's usual `width` belongs to none.
     """
-    wholes, owners = np.unique(_wholes(found, kinds), return_inverse=True)
-    labels = np.append(0, owners + 1).astype(np.int32)[found.labels]
+    labels = found.labels.astype(np.int32)
     patches = ndimage.label(likely & ~ndimage.maximum_filter(labels > 0, _RIM))[0]
     widths = [max(side.stop - side.start for side in box) for box in ndimage.find_objects(patches)]
     narrow = np.less_equal(widths, _WIDEST * width)
     patches = keep_objects(patches, narrow)
-    labels[patches > 0] = patches[patches > 0] + len(wholes)
+    labels[patches > 0] = patches[patches > 0] + found.count
     kind_of = {part: index for index, kind in enumerate(kinds) for part in kind}
     return Sections(
         labels,
         _contrasts(labels, planes),
-        np.pad(found.scores[wholes], (0, narrow.sum())),
-        np.array([*map(kind_of.get, found.classes[wholes]), *[-1] * narrow.sum()], int),
+        np.pad(found.scores, (0, narrow.sum())),
+        np.array([*map(kind_of.get, found.classes), *[-1] * narrow.sum()], int),
     )
-
-
-def _wholes(found: Segmentation, kinds: Sequence[Sequence[int]]) -> np.ndarray:
-    """Each object's own index or, for an inner part, that of the outer one it borders most."""
-    owners = np.arange(found.count)
-    for outer, *inner in kinds:
-        if not inner:
-            continue
-        is_outer = np.append(False, found.classes == outer)
-        beside = ndimage.maximum_filter(found.labels * is_outer[found.labels], 3)
-        border = (beside > 0) & np.append(False, np.isin(found.classes, inner))[found.labels]
-        pairs, lengths = np.unique(
-            [found.labels[border], beside[border]], axis=1, return_counts=True
-        )
-        for part, whole in pairs.T[np.argsort(lengths, kind="stable")] - 1:
-            owners[part] = whole
-    return owners
 
 
 def _contrasts(labels: np.ndarray, planes: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from scipy import ndimage
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
-from napari_flim_mbnet.core.segmentation import Segmentation, renumbered
+from napari_flim_mbnet.core.segmentation import Segmentation
 from napari_flim_mbnet.core.trained import StackConstraint
 from napari_flim_mbnet.instances.watershed import split
 from napari_flim_mbnet.stacks.constraints import obey
@@ -177,26 +177,19 @@ def _bodies(
 def _divided(
     found: Segmentation, planes: Sequence[Segmentation], build: StackShape
 ) -> Segmentation:
-    """Make each part of each object an object, as it is in a plane."""
-    parts = {kind[0]: kind for kind in build.kinds if len(kind) > 1}
-    if not parts:
+    """Give the objects their parts, from those in the planes."""
+    if not (parts := planes[0].parts):
         return found
-    maps = np.stack([plane.class_map for plane in planes])
-    labels, classes, wholes = found.labels.copy(), list(found.classes), list(range(found.count))
-    for whole, box in enumerate(ndimage.find_objects(found.labels)):
-        if kind := parts.get(found.classes[whole]):
-            seen = maps[:, *box[1:]][np.arange(box[0].start, box[0].stop) // build.stride]
-            inside = found.labels[box] == whole + 1
-            shares = np.array(
-                [
-                    build.smooth(np.asarray(seen == part + 1, np.float32), _BODY_BLUR)[inside]
-                    for part in kind
-                ]
-            )
-            present = np.flatnonzero(np.bincount(shares.argmax(0)) >= _LEAST_PART * inside.sum())
-            labels[box][inside] = len(classes) + 1 + shares[present].argmax(axis=0)
-            classes += [kind[index] for index in present]
-            wholes += [whole] * len(present)
-    return renumbered(
-        replace(found, labels=labels, classes=np.array(classes, int), scores=found.scores[wholes])
-    )
+    kind_of = {kind[0]: np.array(kind) for kind in parts.kinds}
+    maps = np.stack([plane.parts.labels for plane in planes if plane.parts])
+    part_labels = np.zeros(found.labels.shape, np.uint8)
+    for index, box in enumerate(ndimage.find_objects(found.labels)):
+        if (kind := kind_of.get(found.classes[index])) is None:
+            continue
+        seen = maps[:, *box[1:]][np.arange(box[0].start, box[0].stop) // build.stride]
+        inside = found.labels[box] == index + 1
+        masks = (np.asarray(seen == part + 1, np.float32) for part in kind)
+        shares = np.array([build.smooth(mask, _BODY_BLUR)[inside] for mask in masks])
+        present = np.flatnonzero(np.bincount(shares.argmax(0)) >= _LEAST_PART * inside.sum())
+        part_labels[box][inside] = kind[present[shares[present].argmax(axis=0)]] + 1
+    return replace(found, parts=parts._replace(labels=part_labels))

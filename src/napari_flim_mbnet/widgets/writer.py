@@ -12,7 +12,7 @@ def write_objects(path: str, data: Any, attributes: dict[str, Any]) -> list[str]
     """Write the layer as it is now. Classes and measures come from its features."""
     import pandas as pd
 
-    from napari_flim_mbnet.analysis.measurements import measure
+    from napari_flim_mbnet.analysis.assay import measure
     from napari_flim_mbnet.core.errors import InputError
     from napari_flim_mbnet.core.image import Image, check_size
     from napari_flim_mbnet.core.markers import OBJECT

@@ -90,4 +90,5 @@ def _table(images: Mapping[str, Columns], first: Sequence[str]) -> pd.DataFrame:
         for row in zip(*own.values(), strict=True)
     ]
     names = dict.fromkeys(["image", *first, *(name for own in images.values() for name in own)])
-    return pd.DataFrame(rows, columns=list(names))
+    # Whichever image comes first, the covered area stands last.
+    return pd.DataFrame(rows, columns=sorted(names, key=lambda name: "covered_" in name[:10]))

@@ -57,15 +57,15 @@ class Finder(Stored):
         prior_of = {label: prior for prior in self.priors for label in prior.labels}
         radii = np.array([prior_of[label].radius for label in classes])
         labels = redraw(labels, sure_odds, radii, fine, self.inputs.factor)
-        if any(len(prior.labels) > 1 for prior in self.priors):
-            parts = [prior_of[label].labels for label in classes]
-            smooth = gaussian(levelled[:-1], 0.5, 2)
-            maps = (enlarge(m, self.inputs.factor, labels.shape) for m in (logits, smooth))
-            labels, classes, wholes = divide(labels, parts, *maps)
-            scores = scores[wholes]
         chances = candidates.chances
         doubt = float(np.sum(4 * chances * (1 - chances)) / (np.sum(1 - (1 - chances) ** 4) + 1))
         saliency = 0.5 + 0.5 * np.tanh(0.5 * odds)
-        return Segmentation(
+        result = Segmentation(
             labels, classes - 1, scores, class_names, saliency, self.inputs.factor, doubt
         )
+        kinds = [[label - 1 for label in prior.labels] for prior in self.priors]
+        if all(len(kind) == 1 for kind in kinds):
+            return result
+        smooth = gaussian(levelled[:-1], 0.5, 2)
+        maps = (enlarge(m, self.inputs.factor, labels.shape) for m in (logits[1:], smooth))
+        return divide(result, kinds, *maps)

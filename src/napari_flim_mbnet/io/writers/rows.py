@@ -39,6 +39,10 @@ def unnumbered_rows(image: str, table: np.ndarray) -> bytes:
     formats, cells = [b"%s", b"%%d"], [[_cell(image)] * len(table)]
     for values in (table[name] for name in columns_of(table)[2:]):
         kind, column = values.dtype.kind, values.tolist()
+        if kind == "f" and np.isnan(values).any():
+            formats.append(b"%s")
+            cells.append([b"%.8g" % value if value == value else b"" for value in column])
+            continue
         formats.append({"f": b"%.8g", "U": b"%s"}.get(kind, b"%r"))
         cells.append(list(map(_cell, column)) if kind == "U" else column)
     template = (b",".join(formats) + b"\n") * len(table)

@@ -9,11 +9,11 @@ from napari import layers
 from napari.utils import DirectLabelColormap
 
 from napari_flim_mbnet.analysis.annotations import NO_POINTS, Annotations
-from napari_flim_mbnet.analysis.counting import Region
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.markers import BACKGROUND, OBJECT
 from napari_flim_mbnet.core.rle import to_runs
 from napari_flim_mbnet.project.preview import fits
+from napari_flim_mbnet.settings.regions import Region
 from napari_flim_mbnet.widgets.layers.geometry import LayerGeometry
 from napari_flim_mbnet.widgets.layers.overlay_layers import OverlayLayers
 
