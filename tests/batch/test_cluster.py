@@ -10,7 +10,6 @@ from batch.folders import add_fields, contents, slide
 from distributed import Client, LocalCluster
 
 import napari_flim_mbnet as fm
-from napari_flim_mbnet.batch import executor
 
 
 @pytest.fixture
@@ -63,7 +62,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_dies(
 
 
 def test_an_address_at_which_nothing_answers(run, out, monkeypatch):
-    monkeypatch.setattr(executor, "_PATIENCE", 0.2)
+    monkeypatch.setattr("napari_flim_mbnet.batch.cluster._PATIENCE", 0.2)
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unheard.getsockname()[1]}"

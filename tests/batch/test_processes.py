@@ -5,6 +5,7 @@ import psutil
 import pytest
 
 from napari_flim_mbnet.batch import dispatch
+from napari_flim_mbnet.batch.executor import Listener, Lost, ProcessExecutor
 
 
 def workers():
@@ -25,7 +26,7 @@ def test_processes_give_what_one_thread_gives_and_are_gone_afterwards(run, tmp_p
         assert (tmp_path / "one" / name).read_bytes() == (tmp_path / "two" / name).read_bytes()
 
 
-def test_a_process_that_dies_fails_one_image_which_the_next_run_counts(run):
+def test_a_process_that_is_killed_costs_no_image(run):
     killed = []
 
     def kill_one(*_):
@@ -33,5 +34,18 @@ def test_a_process_that_dies_fails_one_image_which_the_next_run_counts(run):
             killed.append(os.kill(running[0].pid, signal.SIGTERM))
 
     counts, failures = run(workers=2, progress=kill_one)
-    assert (len(counts), len(failures)) == (2, 1)
-    assert list(run(workers=1).counts["count"]) == [12, 9, 0]
+    assert killed
+    assert (list(counts["count"]), failures) == ([12, 9, 0], {})
+
+
+def test_a_task_that_crashes_every_process_is_lost_alone():
+    def double(crash, number):
+        return os._exit(1) if number == crash else 2 * number
+
+    results = {}
+    listener = Listener(results.__setitem__, pulse=lambda: None, stop=lambda: None)
+    executor = ProcessExecutor(2)
+    executor.backlog = 2
+    executor.map(double, 1, range(4), 2, listener)
+    assert isinstance(results.pop(1), Lost)
+    assert results == {0: 0, 2: 4, 3: 6}

@@ -251,7 +251,7 @@ def test_tiles_wait_for_room_however_many_cores_there_are(run, images, monkeypat
     halo = Predictor.halo.fget
     monkeypatch.setattr(Predictor, "halo", property(lambda own: halo(own)._replace(side=200)))
     monkeypatch.setattr(Predictor, "find", watched)
-    monkeypatch.setattr("dask.system.cpu_count", lambda: 64)
+    monkeypatch.setattr("loky.cpu_count", lambda: 64)
     tifffile.imwrite(images / "slide.tif", slide())
     assert list(run(images=images / "slide.tif", tile=130).counts["count"]) == [160]
     assert 2 < max(most) <= 3.6

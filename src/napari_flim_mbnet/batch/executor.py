@@ -1,155 +1,170 @@
-"""Run tasks on Dask: on this machine's cores, or on a cluster."""
+"""Run a batch's tasks side by side on this computer, in threads or in processes."""
 
 import pickle
 import sys
-import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
-import dask.system
-import dask.threaded
+import loky
 import psutil
 from threadpoolctl import threadpool_limits
 
 from napari_flim_mbnet.compiled.threads import alone
-from napari_flim_mbnet.core.errors import InputError
-from napari_flim_mbnet.settings.batch import BatchSettings
 
-if TYPE_CHECKING:
-    from distributed import Client
-
-_GRAPH = 4096  # tasks that Dask is given at once, so that its books do not grow with the batch
 _PULSE = 0.1  # seconds between two chances to cancel
-_PATIENCE = 10  # seconds to wait for a cluster's answer
-_WORKER_MEMORY = 2**30
-_MOST_TILES = 3  # at once, unless the user says otherwise; more seldom fit in the `Room`
+_WORKER_MEMORY = 2**30  # bytes
+_MOST_TILES = 3  # at once, unless the user says otherwise; more seldom fit in the `MemoryBudget`
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
+_IDLE = 10  # seconds after which a process ends, so that none outlives a batch that was killed
 
 Task = Callable[[Any, Any], Any]
 """Takes what all tasks share, and one item."""
-Deliver = Callable[[tuple[int, Callable[[], Any]]], None]
-"""Takes an item's index, and a function that returns its result or raises its error."""
+Submit = Callable[[Any], Future]
+"""Starts the task on one item."""
 
 
-class Lost(Exception):
+class Lost:
     """The result of a task that took down every worker which tried it."""
 
 
-class Pool:
+class Listener(NamedTuple):
+    """What `Executor.map` calls, always in the caller's thread."""
+
+    report: Callable[[int, Any], None]
+    """With each item's index and result."""
+    pulse: Callable[[], None]
+    """Often, so that it can cancel by raising."""
+    stop: Callable[[], None]
+    """If anything raises. It must make the running tasks end, since they are waited for."""
+
+
+class Executor:
     """Threads of this process. They start at once, and the kernels release the GIL."""
 
+    backlog = 4096
+    """The most tasks that are submitted and not yet reported."""
+
     def __init__(self, workers: int | None) -> None:
-        fitting = psutil.virtual_memory().available // _WORKER_MEMORY
-        self.workers = workers or max(min(dask.system.cpu_count(), fitting), 1)
+        fit_in_memory = psutil.virtual_memory().available // _WORKER_MEMORY
+        self.workers = workers or max(min(loky.cpu_count(), fit_in_memory), 1)
         self.tile_workers = workers or min(self.workers, _MOST_TILES)
         self._all_cores = workers is None
 
     def map(
+        self, task: Task, shared: Any, items: Sequence[Any], workers: int, listener: Listener
+    ) -> None:
+        """Run the task on every item. They start in order, since neighbouring tiles share reads."""
+        # A single task, such as taking a slide's statistics, may use all the cores.
+        if len(items) > 1 or not self._all_cores:
+            task = partial(_in_one_thread, task)
+        waiting = deque(enumerate(items))
+        while waiting:
+            for crashed in self._work(task, shared, waiting, workers, listener):
+                # A crash ends all the tasks of a pool. Alone, only the one at fault crashes again.
+                if self._work(task, shared, deque([crashed]), 1, listener):
+                    listener.report(crashed[0], Lost())
+
+    def _work(
         self,
         task: Task,
         shared: Any,
-        items: Sequence[Any],
-        threads: int,
-        report: Callable[[int, Any], None],
-        pulse: Callable[[], None],
-        stop: Callable[[], None],
-    ) -> None:
-        """Call `report` with each item's index and result, and `pulse` often, in this thread.
-
-        If they or a task raise, `stop` must make the tasks end, and they are waited for.
-        """
-        for first in range(0, len(items), _GRAPH):
-            part, results = items[first : first + _GRAPH], SimpleQueue[tuple[int, Any]]()
-            with self._started(task, shared, part, threads, results.put):
-                try:
-                    for _ in part:
-                        index, result = _next(results, pulse)
-                        report(first + index, result())
-                except BaseException:
-                    stop()
-                    raise
-
-    @contextmanager
-    def _started(
-        self, task: Task, shared: Any, items: Sequence[Any], threads: int, deliver: Deliver
-    ) -> Iterator[None]:
-        # A single task, such as a slide's survey, may use the cores that no other one does.
-        own = task if len(items) == 1 and self._all_cores else partial(_alone, task)
-
-        # Dask orders independent tasks as it likes, but neighbouring tiles share what is read.
-        turns = iter(range(len(items)))
-
-        def work() -> None:
-            index = next(turns)
-            result = own(shared, items[index])
-            deliver((index, lambda: result))
-
-        graph = {f"task-{index}": (work,) for index in range(len(items))}
-        with ThreadPoolExecutor(threads) as pool, ThreadPoolExecutor(1) as scheduler:
-            whole = scheduler.submit(dask.threaded.get, graph, list(graph), pool=pool)
-            whole.add_done_callback(
-                lambda _: deliver((0, whole.result)) if whole.exception() else None
-            )
-            yield
-
-
-class Cluster(Pool):
-    """The workers of a `dask.distributed` scheduler, which gives a dead one's tasks to another."""
-
-    def __init__(self, client: "Client") -> None:
-        self._client = client
-        self.workers = self.tile_workers = max(sum(client.nthreads().values()), 1)
-
-    @contextmanager
-    def _started(
-        self, task: Task, shared: Any, items: Sequence[Any], threads: int, deliver: Deliver
-    ) -> Iterator[None]:
-        from distributed import KilledWorker
-
-        def result(index: int) -> Any:
+        waiting: deque[tuple[int, Any]],
+        workers: int,
+        listener: Listener,
+    ) -> list[tuple[int, Any]]:
+        """Take (index, item) pairs until none is left or the pool breaks. Return those it lost."""
+        running: dict[Future, tuple[int, Any]] = {}
+        finished, crashed = SimpleQueue[Future](), list[tuple[int, Any]]()
+        with self.pool(task, shared, workers) as submit:
             try:
-                # Once let go of, a result is not computed again when its worker dies.
-                return futures.pop(index).result()
-            except KilledWorker:
-                return Lost()
-            except (CancelledError, OSError) as error:
-                raise InputError(
-                    f"The scheduler at {address} is gone. Start it, and run the command again to "
-                    "go on."
-                ) from error
+                while running or (waiting and not crashed):
+                    while waiting and not crashed and len(running) < self.backlog:
+                        index, item = waiting.popleft()
+                        future = submit(item)
+                        running[future] = index, item
+                        future.add_done_callback(finished.put)
+                    future = _next(finished, listener.pulse)
+                    index, item = running.pop(future)
+                    try:
+                        result = self.result(future)
+                    except BrokenExecutor:
+                        crashed.append((index, item))
+                    else:
+                        listener.report(index, result)
+            except BaseException:
+                listener.stop()
+                raise
+        return crashed
 
-        client, address = self._client, self._client.scheduler.address
-        # As the result of a task, unlike scattered data, it outlives the worker that holds it.
-        held = client.submit(pickle.loads, pickle.dumps(shared))
-        submit = partial(client.submit, _alone, task, held, pure=False)
-        futures = dict(enumerate(map(submit, items)))
-        for index in futures:
-            futures[index].add_done_callback(lambda _, i=index: deliver((i, partial(result, i))))
+    @contextmanager
+    def pool(self, task: Task, shared: Any, workers: int) -> Iterator[Submit]:
+        """No task is running once this is left."""
+        threads = ThreadPoolExecutor(workers)
         try:
-            yield
+            with _libraries_in_one_thread():
+                yield lambda item: threads.submit(task, shared, item)
         finally:
-            end = time.monotonic() + _PATIENCE
-            while time.monotonic() < end and not all(own.done() for own in futures.values()):
-                time.sleep(_PULSE)
+            threads.shutdown(cancel_futures=True)
+
+    def result(self, future: Future) -> Any:
+        return future.result()
 
 
-def _alone(task: Task, shared: Any, item: Any) -> Any:
+class ProcessExecutor(Executor):
+    """For many small images, on which threads would wait for each other between the kernels.
+
+    Unlike `multiprocessing`, loky does not run the user's script again in each process.
+    """
+
+    def __init__(self, workers: int) -> None:
+        super().__init__(workers)
+        self.backlog = 2 * workers  # after a crash, each of these is tried alone
+
+    @contextmanager
+    def pool(self, task: Task, shared: Any, workers: int) -> Iterator[Submit]:
+        processes = loky.ProcessPoolExecutor(workers, timeout=_IDLE, env=_ONE_THREAD)
+        pickled = pickle.dumps(shared)
+
+        def submit(item: Any) -> Future:
+            try:
+                return processes.submit(_with_unpickled, task, pickled, item)
+            except BrokenExecutor as error:  # it broke since the last result came
+                failed = Future[Any]()
+                failed.set_exception(error)
+                return failed
+
+        try:
+            yield submit
+        finally:
+            processes.shutdown(kill_workers=True)
+
+
+_unpickled = lru_cache(1)(pickle.loads)
+
+
+def _with_unpickled(task: Task, pickled: bytes, item: Any) -> Any:
+    return task(_unpickled(pickled), item)
+
+
+def _in_one_thread(task: Task, shared: Any, item: Any) -> Any:
     with alone():
         return task(shared, item)
 
 
-def _next(results: SimpleQueue, pulse: Callable[[], None]) -> Any:
+def _next(finished: SimpleQueue[Future], pulse: Callable[[], None]) -> Future:
     while True:
         pulse()
         with suppress(Empty):
-            return results.get(timeout=_PULSE)
+            return finished.get(timeout=_PULSE)
 
 
 @contextmanager
-def _single_threaded() -> Iterator[None]:
+def _libraries_in_one_thread() -> Iterator[None]:
     """The tasks fill the cores, so the libraries' own threads would only be in their way."""
     with ExitStack() as stack:
         if torch := sys.modules.get("torch"):
@@ -157,22 +172,3 @@ def _single_threaded() -> Iterator[None]:
             torch.set_num_threads(1)
         stack.enter_context(threadpool_limits(1, "blas"))
         yield
-
-
-@contextmanager
-def open_pool(settings: BatchSettings) -> Iterator[Pool]:
-    if not settings.scheduler:
-        with _single_threaded():
-            yield Pool(settings.workers)
-        return
-    from distributed import Client
-
-    try:
-        client = Client(settings.scheduler, timeout=_PATIENCE, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"No Dask scheduler answers at {settings.scheduler}. Give the address that "
-            "`dask scheduler` prints, such as tcp://node1:8786, or leave it out to work here."
-        ) from error
-    with client:
-        yield Cluster(client)

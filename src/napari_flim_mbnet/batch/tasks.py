@@ -34,9 +34,8 @@ from napari_flim_mbnet.io.writers.geojson import write_geojson
 from napari_flim_mbnet.io.writers.label_files import write_labels
 from napari_flim_mbnet.io.writers.rois import write_rois
 from napari_flim_mbnet.io.writers.rows import columns_of
-from napari_flim_mbnet.pipeline.fragments import join
 from napari_flim_mbnet.pipeline.predictor import Pipeline, Predictor, Window
-from napari_flim_mbnet.pipeline.tiles import TileResult, plan_tiles, work_tile
+from napari_flim_mbnet.pipeline.tiles import TileResult, plan_tiles, with_seams_joined, work_tile
 from napari_flim_mbnet.settings.counting import CountSettings
 
 _MOST_AT_ONE_GO = 2**25  # pixels of an image whose tiles one worker takes in turn
@@ -181,15 +180,13 @@ Shares = Iterable[tuple[MeasuredTile, Callable[[], np.ndarray]]]
 
 def _with_joined(job: Job, plan: Plan, image: Image, shares: Shares) -> Iterator:
     """The shares, and after each time point's, one of the objects that its tiles share."""
-    tiles, fragments = len(plan.parts) // image.length("T"), []
-    for share, runs in shares:
-        yield share, runs
-        fragments.append(share.fragments)
-        if len(fragments) == tiles:
-            joined, fragments = TileResult(*join(fragments)), []
-            if len(joined.scores):
-                share = job.share(plan.source, image, joined)
-                yield share, share.runs.view
+
+    def measured(joined: TileResult) -> tuple[MeasuredTile, Callable[[], np.ndarray]]:
+        share = job.share(plan.source, image, joined)
+        return share, share.runs.view
+
+    tiles = len(plan.parts) // image.length("T")
+    return with_seams_joined(shares, tiles, lambda pair: pair[0].fragments, measured)
 
 
 def _draft(job: Job, plan: Plan, image: Image, shares: Shares) -> Drafted:

@@ -1,20 +1,31 @@
-"""Work a large field in tiles. Each object belongs, whole, to the tile that holds its middle."""
+"""The one tile driver, for `segment`, batches and the preview.
 
-from collections.abc import Callable
+A tile is looked at with a margin. Each object belongs, whole, to the tile that holds its middle.
+One that is too large for any margin is cut into fragments, which are joined across the seams.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from itertools import pairwise, product
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.core.rle import bounds, relabel, to_runs
-from napari_flim_mbnet.pipeline.fragments import Fragments, cut_fragments
+from napari_flim_mbnet.core.segmentation import Segmentation, renumbered
+from napari_flim_mbnet.core.tiling import Halo
+from napari_flim_mbnet.pipeline.fragments import Fragments, cut_fragments, join
 from napari_flim_mbnet.pipeline.predictor import Predictor, Window
 
 _SLACK = 1.25  # a field this much over the tile's side is still worked whole
 _MOST_UNTILED = 80_000_000  # pixels of a plane
+
+Result = TypeVar("Result")
+Room = Callable[[float], AbstractContextManager]
+"""Is held during each look at a tile, and told the look's area in tiles of the model's own side."""
 
 
 class TileResult(NamedTuple):
@@ -29,6 +40,21 @@ class TileResult(NamedTuple):
     """Of the tile's pixels, if it was asked for."""
     fragments: Fragments = Fragments()
     """Of objects that are too large to belong to one tile."""
+
+
+class _Look(NamedTuple):
+    """All the N objects in a tile and its margin."""
+
+    found: Segmentation
+    window: Window
+    runs: np.ndarray
+    """In the whole image's coordinates."""
+    touching: np.ndarray
+    """(N,) whether the object's box reaches into the tile."""
+    owned: np.ndarray
+    """(N,) whether it belongs to the tile."""
+    vast: np.ndarray
+    """(N,) whether it crosses a seam, and is too large for the widest margin."""
 
 
 def plan_tiles(predictor: Predictor, side: int | None = None) -> list[Window]:
@@ -47,7 +73,8 @@ def plan_tiles(predictor: Predictor, side: int | None = None) -> list[Window]:
     spans = []
     for size in image.shape:
         count = 1 if size <= _SLACK * side else -(-size // side)
-        spans.append([range(*ends) for ends in pairwise(np.arange(count + 1) * size // count)])
+        edges = np.arange(count + 1) * size // count
+        spans.append([range(start, stop) for start, stop in pairwise(edges)])
     return list(product(spans[0], spans[1]))
 
 
@@ -56,42 +83,89 @@ def work_tile(
     tile: Window,
     with_saliency: bool = False,
     progress: Progress = silent,
-    room: Callable[[float], AbstractContextManager] = nullcontext,
+    room: Room = nullcontext,
 ) -> TileResult:
-    """Look at a tile with a margin, and at a wider one if an object is too large for that.
-
-    `room` is held during each look, and is told its area in tiles of the model's own side.
-    """
-    _, context, size, side = predictor.halo or (1, 0, 0, max(predictor.image.shape))
-    usual = context + size
-    margins = sorted({usual, 2 * usual, min(4 * usual, max(2 * usual, side // 2))})
-    shape = np.array(predictor.image.shape)
-    first, last = np.array([(part.start, part.stop) for part in tile]).T
-    axes = predictor.image.grid_axes.replace("T", "")
-    for margin in margins:
-        start, stop = np.maximum(first - margin, 0), np.minimum(last + margin, shape)
-        with room(np.prod((stop - start) / side)):
-            found = predictor.find((range(start[0], stop[0]), range(start[1], stop[1])), progress)
-        runs = to_runs(found.labels, axes, (predictor.t, 0, *start))
-        low, high = (ends[:, 2:] for ends in bounds(runs, found.count))
-        middle, extent = (low + high) // 2, (high - low).max(axis=1)
-        touching = ((high > first) & (low < last)).all(axis=1)
-        crossing = ((low < first) | (high > last)).any(axis=1)
-        # Every tile that such an object touches sees this much of it, so they all agree.
-        vast = touching & crossing & (extent > margins[-1] - context)
-        own = ((middle >= first) & (middle < last)).all(axis=1) & ~vast
-        near = ((low < start + context) & (start > 0)) | ((high > stop - context) & (stop < shape))
-        cut = ((low <= start) & (start > 0)) | ((high >= stop) & (stop < shape))
-        if not (near.any(axis=1) & own | cut.any(axis=1) & touching & ~vast).any():
-            break
+    """The objects that belong to one tile, and the fragments that lie in it."""
+    look = _look(predictor, tile, progress, room)
+    found, (first, last) = look.found, _corners(tile)
     saliency = None
     if with_saliency:
-        rows, columns = map(slice, first - start, last - start)
+        origin = _corners(look.window)[0]
+        rows, columns = map(slice, first - origin, last - origin)
         saliency = found.saliency[..., rows, columns]
-    classes = np.array(found.class_names)[found.classes]
+    class_names = np.array(found.class_names)[found.classes]
 
-    def some(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return relabel(runs, np.cumsum(chosen) * chosen), classes[chosen], found.scores[chosen]
+    def only(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        runs = relabel(look.runs, np.cumsum(chosen) * chosen)
+        return runs, class_names[chosen], found.scores[chosen]
 
-    fragments = cut_fragments(*some(vast), first, last) if vast.any() else Fragments()
-    return TileResult(*some(own), found.doubt, saliency, fragments)
+    fragments = cut_fragments(*only(look.vast), first, last) if look.vast.any() else Fragments()
+    return TileResult(*only(look.owned), found.doubt, saliency, fragments)
+
+
+def with_seams_joined(
+    results: Iterable[Result],
+    tiles_per_frame: int,
+    fragments_of: Callable[[Result], Fragments],
+    convert: Callable[[TileResult], Result],
+) -> Iterator[Result]:
+    """The tiles' results, and after each time point's, one of the objects that its tiles share."""
+    fragments = []
+    for result in results:
+        yield result
+        fragments.append(fragments_of(result))
+        if len(fragments) == tiles_per_frame:
+            joined, fragments = TileResult(*join(fragments)), []
+            if len(joined.scores):
+                yield convert(joined)
+
+
+def find_in_view(
+    predictor: Predictor, view: Window, progress: Progress = silent
+) -> tuple[Segmentation, Window]:
+    """The whole image's objects that reach into a view, and the wider window that they fill."""
+    look = _look(predictor, view, progress, nullcontext, all_touching=True)
+    labels = look.found.labels
+    shown = np.append(False, look.touching)[labels]
+    return renumbered(replace(look.found, labels=labels * shown)), look.window
+
+
+def _corners(window: Window) -> tuple[np.ndarray, np.ndarray]:
+    """The first (row, column), and the one past the last."""
+    rows, columns = window
+    return np.array([rows.start, columns.start]), np.array([rows.stop, columns.stop])
+
+
+def _look(
+    predictor: Predictor, tile: Window, progress: Progress, room: Room, all_touching: bool = False
+) -> _Look:
+    """Widen the margin until the objects that the tile owns, or all that touch it, are right."""
+    shape = np.array(predictor.image.shape)
+    halo = predictor.halo or Halo(period=1, context=shape.max(), size=0, side=shape.max())
+    usual = halo.context + halo.size * (2 if all_touching else 1)
+    widest = min(4 * usual, max(2 * usual, halo.side // 2))
+    first, last = _corners(tile)
+    axes = predictor.image.grid_axes.replace("T", "")
+    for margin in sorted({usual, 2 * usual, widest}):
+        start, stop = np.maximum(first - margin, 0), np.minimum(last + margin, shape)
+        window = range(start[0], stop[0]), range(start[1], stop[1])
+        with room(np.prod((stop - start) / halo.side)):
+            found = predictor.find(window, progress)
+        runs = to_runs(found.labels, axes, (predictor.t, 0, *start))
+
+        low, high = (ends[:, 2:] for ends in bounds(runs, found.count))  # (N, 2) box corners
+        middle, extent = (low + high) // 2, (high - low).max(axis=1)
+        touching = np.all((high > first) & (low < last), axis=1)
+        crossing = ((low < first) | (high > last)).any(axis=1)
+        # Every tile that such an object touches sees this much of it, so they all agree.
+        vast = touching & crossing & (extent > widest - halo.context)
+        owned = ((middle >= first) & (middle < last)).all(axis=1) & ~vast
+
+        # An edge of the window that is not the image's frame hides what lies beyond it.
+        gaps = np.hstack([low - start, stop - high])
+        gaps = gaps[:, np.concatenate([start > 0, stop < shape])]
+        lacks_context, cut_off = (gaps < halo.context).any(axis=1), (gaps <= 0).any(axis=1)
+        wanted = touching & ~vast if all_touching else owned
+        if not (lacks_context & wanted).any() and not (cut_off & touching & ~vast).any():
+            break
+    return _Look(found, window, runs, touching, owned, vast)

@@ -13,7 +13,8 @@ from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.markers import OBJECT
 from napari_flim_mbnet.core.progress import Progress, silent
-from napari_flim_mbnet.core.segmentation import Segmentation, renumbered
+from napari_flim_mbnet.core.segmentation import Segmentation
+from napari_flim_mbnet.pipeline import tiles
 from napari_flim_mbnet.pipeline.predictor import Pipeline, Predictor
 from napari_flim_mbnet.settings.counting import CountSettings
 from napari_flim_mbnet.workflows.segment import segment
@@ -82,19 +83,7 @@ def find_all(pipeline: Pipeline | None, image: Image, progress: Progress = silen
 
 def find_in_view(predictor: Predictor, view: View, progress: Progress = silent) -> Found:
     """The objects that reach into the view, which are those that the whole image has there."""
-    margin = (
-        predictor.halo.context + 2 * predictor.halo.size
-        if predictor.halo
-        else max(predictor.image.shape)
-    )
-    rows, columns = (
-        range(max(part.start - margin, 0), min(part.stop + margin, size))
-        for part, size in zip((view.rows, view.columns), predictor.image.shape, strict=True)
-    )
-    result = predictor.find((rows, columns), progress)
-    top, left = view.rows.start - rows.start, view.columns.start - columns.start
-    seen = result.labels[..., top : top + len(view.rows), left : left + len(view.columns)]
-    result = renumbered(replace(result, labels=result.labels * np.isin(result.labels, seen)))
+    result, (rows, columns) = tiles.find_in_view(predictor, (view.rows, view.columns), progress)
     if "T" in predictor.image.axes:
         result = replace(result, labels=result.labels[None])
     return Found(result, (predictor.t, 0, rows.start, columns.start), whole=False)

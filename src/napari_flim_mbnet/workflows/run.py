@@ -1,7 +1,6 @@
 """Apply a model to files, and write the results."""
 
 import json
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,10 +10,8 @@ from typing import Any
 import pandas as pd
 
 from napari_flim_mbnet.analysis.count_annotations import CountAnnotations
-from napari_flim_mbnet.batch.dispatch import Dispatcher
-from napari_flim_mbnet.batch.executor import open_pool
+from napari_flim_mbnet.batch.dispatch import Dispatcher, open_executor
 from napari_flim_mbnet.batch.manifest import open_manifest
-from napari_flim_mbnet.batch.memory_budget import MemoryBudget
 from napari_flim_mbnet.batch.sources import Source, describe_run
 from napari_flim_mbnet.batch.tables.groups import group_of
 from napari_flim_mbnet.batch.tables.summary import Summary, summary_files
@@ -89,18 +86,15 @@ def run(
     planned = [product_file(product, name) for name in files for product in products]
     planned += summary_files(any(own.regions for own in amended.values()), groups is not None)
 
-    with _explained(out), open_pool(settings) as pool, open_manifest(Path(out)) as manifest:
+    with _explained(out), open_executor(settings) as executor, open_manifest(Path(out)) as manifest:
         keys = {source.key for source in sources}
         manifest.begin(about, keys, planned, extras, paths.values(), progress)
         left = [source for source in sources if source.name not in manifest.entries]
-        few, version = len(left) < 2 * pool.workers, about["version"]
+        few, version = len(left) < 2 * executor.workers, about["version"]
         job = Job(
             pipeline, classes, counting, settings.tile, products, manifest.place, version, few
         )
-        if not settings.scheduler:
-            job = replace(job, turn=threading.Semaphore(pool.workers))
-            job = job if settings.workers else replace(job, room=MemoryBudget().hold)
-        errors = Dispatcher(job, pool, manifest, progress).count(left)
+        errors = Dispatcher(job, executor, settings, manifest, progress).count(left)
         failures = {name: errors[name] for name in files if name in errors}
         entries = [manifest.entries[name] for name in files if name not in errors]
         progress(len(files), len(files), "Writing the tables")

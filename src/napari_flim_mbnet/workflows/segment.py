@@ -1,7 +1,9 @@
 """Apply a model of any kind to one image."""
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import product
+from operator import attrgetter
 
 import numpy as np
 
@@ -14,11 +16,10 @@ from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.core.rle import LABEL, four_axes, paint
 from napari_flim_mbnet.core.segmentation import Segmentation, renumbered
 from napari_flim_mbnet.flim.model import FlimModel
-from napari_flim_mbnet.pipeline.fragments import join
 from napari_flim_mbnet.pipeline.kinds import as_mbnet
 from napari_flim_mbnet.pipeline.model_input import planes_for
 from napari_flim_mbnet.pipeline.predictor import Pipeline, Predictor
-from napari_flim_mbnet.pipeline.tiles import TileResult, plan_tiles, work_tile
+from napari_flim_mbnet.pipeline.tiles import TileResult, plan_tiles, with_seams_joined, work_tile
 
 
 def segment(
@@ -39,35 +40,32 @@ def segment(
     """
     image, pipeline = as_image(image), Pipeline(model, diameter, classifier)
     check_size(image.name, *image.grid)
-    fields = [Predictor(pipeline, image, t, corrections) for t in range(image.length("T"))]
-    jobs = list(product(fields, plan_tiles(fields[0], tile)))
+    predictors = [Predictor(pipeline, image, t, corrections) for t in range(image.length("T"))]
+    jobs = list(product(predictors, plan_tiles(predictors[0], tile)))
     if len(jobs) == 1:
-        return fields[0].find(fields[0].whole, progress)
+        return predictors[0].find(predictors[0].whole, progress)
 
     labels, saliency = np.zeros(image.grid, np.int32), np.zeros(image.grid, np.float32)
     canvas = four_axes(labels, image.grid_axes)
-    names = tuple(dict.fromkeys((*pipeline.class_names, *fields[0].corrections.class_names)))
+    names = tuple(dict.fromkeys((*pipeline.class_names, *predictors[0].corrections.class_names)))
     classes: list[int] = []
-    scores, doubts, fragments = [], [], []
+    scores, doubts = [], []
 
-    def add(piece: TileResult) -> None:
-        piece.runs[:, LABEL] += len(classes)
-        paint(piece.runs, tuple(map(range, canvas.shape)), canvas)
-        classes.extend(map(names.index, piece.classes))
-        scores.append(piece.scores)
+    def work() -> Iterator[TileResult]:
+        for done, (predictor, window) in enumerate(jobs):
+            progress(done, len(jobs), "Counting")
+            result = work_tile(predictor, window, True, partial(_within, progress, done, len(jobs)))
+            rows, columns = map(as_slice, window)
+            four_axes(saliency, image.grid_axes)[predictor.t, :, rows, columns] = result.saliency
+            doubts.append(result.doubt)
+            yield result
 
-    for done, (predictor, window) in enumerate(jobs):
-        progress(done, len(jobs), "Counting")
-        add(
-            piece := work_tile(predictor, window, True, partial(_within, progress, done, len(jobs)))
-        )
-        rows, columns = map(as_slice, window)
-        four_axes(saliency, image.grid_axes)[predictor.t, :, rows, columns] = piece.saliency
-        doubts.append(piece.doubt)
-        fragments.append(piece.fragments)
-        if window == jobs[-1][1]:  # a time point's last tile
-            add(TileResult(*join(fragments)))
-            fragments.clear()
+    tiles = len(jobs) // len(predictors)
+    for result in with_seams_joined(work(), tiles, attrgetter("fragments"), lambda joined: joined):
+        result.runs[:, LABEL] += len(classes)
+        paint(result.runs, tuple(map(range, canvas.shape)), canvas)
+        classes.extend(map(names.index, result.classes))
+        scores.append(result.scores)
     kinds, doubt = np.array(classes, int), float(np.mean(doubts))
     return renumbered(
         Segmentation(labels, kinds, np.concatenate(scores), names, saliency, 1, doubt)
