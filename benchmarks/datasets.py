@@ -10,7 +10,8 @@ from scipy import ndimage
 from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.markers import BACKGROUND, OBJECT, Markers
 from napari_flim_mbnet.io.folders import find_images, find_partners
-from napari_flim_mbnet.io.images import IMAGE_SUFFIXES, read_labels
+from napari_flim_mbnet.io.formats import IMAGE_SUFFIXES
+from napari_flim_mbnet.io.images import read_labels
 from napari_flim_mbnet.io.labels.markers import MARKER_SUFFIXES, read_markers
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"

@@ -13,7 +13,7 @@ def make(root, *names):
         (root / name).touch()
 
 
-def test_sub_folders_are_searched_only_without_images_on_top(tmp_path):
+def test_sub_folders_are_searched_also_with_an_image_on_top(tmp_path):
     make(tmp_path, "day 1/a.tif", "day 1/b.tif", "day 2/deep/a.tif", "day 2/c.zarr/0/d.png")
     make(
         tmp_path, ".trash/e.tif", "__MACOSX/f.tif", "out/run.json", "out/labels/a.tif", "notes.txt"
@@ -21,7 +21,7 @@ def test_sub_folders_are_searched_only_without_images_on_top(tmp_path):
     (tmp_path / "out/run.json").write_text('{"program": "napari-flim-mbnet"}')
     assert list(find_images(tmp_path)) == ["day 1/a.tif", "b", "c", "day 2/deep/a.tif"]
     make(tmp_path, "top.png")
-    assert list(find_images(tmp_path)) == ["top"]
+    assert list(find_images(tmp_path)) == ["day 1/a.tif", "b", "c", "day 2/deep/a.tif", "top"]
 
 
 def test_links_that_loop_or_repeat(tmp_path):

@@ -238,7 +238,7 @@ def test_a_header_that_claims_too_much(tmp_path, side, options):
     ("kind", "stated", "claimed"),
     [
         ("ome", 'SizeT="2"', 'SizeT="2000000000"'),
-        ("ome", 'SizeT="2"', 'SizeT="3"'),
+        ("ome", 'SizeZ="5"', 'SizeZ="60"'),
         ("imagej", "images=30", "images=3000000000"),
     ],
 )

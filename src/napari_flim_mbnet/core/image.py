@@ -37,6 +37,12 @@ class Image:
     """The channels that a model looks at, from 0. Empty leaves the choice to the model."""
     levels: tuple[Any, ...] = ()
     """Ever smaller lazy copies of `data`, with the same axes, for showing a pyramid."""
+    frame_interval: float | None = None
+    """The time between the frames of a time-lapse in seconds."""
+    warnings: tuple[str, ...] = ()
+    """Sentences on what the file lacks, for the user to read."""
+    orientation: int = 1
+    """A photo's EXIF tag. `data` is as stored, but other programs show it turned if it is not 1."""
 
     def __post_init__(self) -> None:
         shape = tuple(self.data.shape)
@@ -167,7 +173,10 @@ class Image:
         """With the user's channels and sizes in place of those that came with the image."""
         size = (given.pixel_size[0], given.pixel_size[-1]) if given.pixel_size else self.pixel_size
         names, z_step = given.channel_names or self.channel_names, given.z_step or self.z_step
-        image = replace(self, channel_names=names, pixel_size=size, z_step=z_step)
+        interval = given.frame_interval or self.frame_interval
+        image = replace(
+            self, channel_names=names, pixel_size=size, z_step=z_step, frame_interval=interval
+        )
         counts = (0, min(self.length("S"), 3) * self.length("C"))  # of a blank RGB field too
         if len(given.channel_names) not in counts and image.channel_labels != given.channel_names:
             raise InputError(

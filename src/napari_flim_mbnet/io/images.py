@@ -1,105 +1,119 @@
-"""Reading images and masks."""
+"""Opening an image file of any format."""
 
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from importlib import import_module
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 from pydantic import ValidationError
 
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image, check_size
+from napari_flim_mbnet.io.formats import is_zarr, reader_for
 from napari_flim_mbnet.io.readers.contents import Contents, Scene
-from napari_flim_mbnet.io.readers.file_arrays import Paletted
+from napari_flim_mbnet.io.readers.file_arrays import BrightestColour, Paletted
+from napari_flim_mbnet.io.readers.joined import Part, join
+from napari_flim_mbnet.io.readers.plate_files import with_plate_metadata
 from napari_flim_mbnet.io.reading import reading
 from napari_flim_mbnet.settings.images import ImageSettings
 
-_READERS = {
-    **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp"), "pictures"),
-    **dict.fromkeys((".tif", ".tiff", ".btf", ".tf2", ".tf8", ".lsm"), "tiff"),
-    **dict.fromkeys((".svs", ".ndpi", ".scn", ".bif", ".qptiff"), "tiff"),
-    ".zarr": "ome_zarr",
-    ".czi": "czi",
-    ".nd2": "nd2",
-    ".lif": "lif",
-}
-_OPTIONAL = {"czi": "pylibCZIrw", "nd2": "nd2", "lif": "liffile"}
-IMAGE_SUFFIXES = tuple(_READERS)
 _AT_ONCE = 64 * 2**20  # bytes; a larger image is read window by window
 
 
 @dataclass(frozen=True)
 class ImageFile:
-    """One scene of a file, and how to read it. It is small, and can be sent to a worker."""
+    """One scene of a file or of a set of files, and how to read it.
+
+    It is small, and can be sent to a worker.
+    """
 
     path: Path
+    """Of a set of files, the first."""
     scene: int = 0
     """From 0."""
     settings: ImageSettings = ImageSettings()  # noqa: RUF009 (it is frozen)
+    parts: tuple[Part, ...] = ()
+    """The files of an image that has one for each channel, plane or time point."""
+    files: tuple[Path, ...] = field(default=(), compare=False)
+    """As `Scene.files`."""
+    well: str = field(default="", compare=False)
+    """Such as B04, where the file or an instrument's way of naming states it."""
+    problem: str = field(default="", compare=False)
+    """Why it cannot be read, if that was found while it was listed."""
 
-    def read(self) -> Image:
-        """Open it. The pixels of a large image stay unread."""
-        given = self.settings
-        found = self._contents("an image")
-        axes = given.axes or _known_axes(found)
-        if found.palette is not None:
-            data, *levels = (Paletted(d, found.palette) for d in (found.data, *found.levels))
-            found = replace(found, data=data, levels=tuple(levels))
-            axes += "S" * (0 < len(axes) == data.ndim - 1)
+    def read(self, lazily: bool = False) -> Image:
+        """Open it. The pixels of a large image stay unread, and `lazily` those of any."""
+        if self.problem:
+            raise InputError(self.problem)
+        if self.parts:
+            found = join(self.parts, partial(self._open, axes=self.settings.axes), self.name)
+        else:
+            found = self._open(self.path, self.settings.axes)
+        stated = found.metadata
         image = Image(
             found.data,
-            axes,
+            found.axes,
             self.name,
-            found.channel_names,
-            found.pixel_size,
-            found.z_step,
+            stated.channel_names,
+            stated.pixel_size,
+            stated.z_step,
             levels=found.levels,
+            frame_interval=stated.frame_interval,
+            warnings=found.warnings,
+            orientation=stated.orientation,
         )
-        if image.data.size * image.data.dtype.itemsize <= _AT_ONCE:
+        if not lazily and image.data.size * image.data.dtype.itemsize <= _AT_ONCE:
             image = replace(image, data=np.asarray(image.data))
-        return image.overridden(given)
+        return image.overridden(_without_aliases(self.settings, found))
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """All files, or Zarr folders, that it is made of."""
+        return tuple(part.path for part in self.parts) or self.files or (self.path,)
 
     def fingerprint(self) -> str:
-        """Text that changes when the file, the scene or the settings do. No pixel is read."""
+        """Text that changes when a file, the scene or the settings do. No pixel is read."""
         digest = hashlib.sha256(f"{self.scene} {self.settings.model_dump_json()}".encode())
-        inside = sorted(Path(top, name) for top, _, names in os.walk(self.path) for name in names)
-        for path in inside or [self.path]:
-            if path.is_file() and path.name != ".DS_Store":
-                status = path.stat()
-                place = path.relative_to(self.path).as_posix()
-                digest.update(f"{place!a} {status.st_size} {status.st_mtime_ns}".encode())
+        for path in self.paths:
+            inside = sorted(Path(top, name) for top, _, names in os.walk(path) for name in names)
+            for own in inside or [path]:
+                if own.name != ".DS_Store":
+                    with suppress(OSError):  # reading it will name the cause
+                        status, place = own.stat(), own.relative_to(path).as_posix()
+                        digest.update(f"{place!a} {status.st_size} {status.st_mtime_ns}".encode())
         return digest.hexdigest()[:32]
 
     @property
     def name(self) -> str:
         """For messages."""
-        return f"{self.path}, scene {self.scene + 1}" if self.scene else str(self.path)
+        name = f"{self.path} (with {len(self.parts) - 1} more files)" if self.parts else self.path
+        return f"{name}, scene {self.scene + 1}" if self.scene else str(name)
 
-    def _contents(self, what: str) -> Contents:
-        with reading(self.path, what, folder=is_zarr(self.path)):
-            return _reader(self.path).read(self.path, self.scene)
+    def _open(self, path: Path, axes: str) -> Contents:
+        """One file's pixels as intensities or colours. Its axes are empty if they are unknown."""
+        if self.files and is_zarr(path):
+            found = _contents(self.files[0], 0, "an image")
+        else:
+            found = _contents(path, self.scene, "an image")
+        axes = axes.upper() or _known_axes(found)
+        arrays = [found.data, *found.levels]
+        if found.palette is not None:
+            arrays = [Paletted(array, found.palette) for array in arrays]
+            axes += "S" * (0 < len(axes) == arrays[0].ndim - 1)
+        sizes = dict(zip(axes, arrays[0].shape, strict=False))
+        if sizes.get("C", 1) > 1 and sizes.get("S", 1) > 1:  # channels from a colour camera
+            arrays = [BrightestColour(array, axes.index("S")) for array in arrays]
+        metadata = with_plate_metadata(path, found.metadata)
+        return Contents(arrays[0], axes, metadata, tuple(arrays[1:]), warnings=found.warnings)
 
 
-def is_zarr(path: Path) -> bool:
-    marks = (os.path.exists(path / name) for name in ("zarr.json", ".zgroup"))  # noqa: PTH110
-    return path.suffix.lower() == ".zarr" or any(marks)
-
-
-def _reader(path: Path) -> ModuleType:
-    name = "ome_zarr" if path.is_dir() else _READERS.get(path.suffix.lower(), "pictures")
-    try:
-        return import_module(f"napari_flim_mbnet.io.readers.{name}")
-    except ImportError as error:
-        if name not in _OPTIONAL:
-            raise
-        raise InputError(
-            f"{path} is a {name.upper()} file, but the reader for those is missing ({error}). "
-            f"Install it: pip install {_OPTIONAL[name]}"
-        ) from error
+def _contents(path: Path, scene: int, what: str) -> Contents:
+    with reading(path, what, folder=is_zarr(path)):
+        return reader_for(path).read(path, scene)
 
 
 def _known_axes(found: Contents) -> str:
@@ -108,10 +122,22 @@ def _known_axes(found: Contents) -> str:
     return found.axes if long <= set("TZCYXS") else ""
 
 
+def _without_aliases(settings: ImageSettings, found: Contents) -> ImageSettings:
+    """The settings, with its number for each channel that is chosen by a second name."""
+    names = {name.casefold() for name in settings.channel_names or found.metadata.channel_names}
+    aliases = [alias.casefold() for alias in found.metadata.channel_aliases]
+    numbers = {a: str(i + 1) for i, a in enumerate(aliases) if aliases.count(a) == 1}
+    channels = tuple(
+        own if own.casefold() in names else numbers.get(own.casefold(), own)
+        for own in settings.channels
+    )
+    return settings.model_copy(update={"channels": channels})
+
+
 def list_scenes(path: Path) -> list[Scene]:
     """The scenes of a file, of which there is at least one."""
     with reading(path, "an image", folder=is_zarr(path)):
-        if not (scenes := _reader(path).scenes(path)):
+        if not (scenes := reader_for(path).scenes(path)):
             raise ValueError("it holds no picture")
         return scenes
 
@@ -140,6 +166,7 @@ def read_image(
     channel_names: Sequence[str] = (),
     pixel_size: float | tuple[float, float] | None = None,
     z_step: float | None = None,
+    frame_interval: float | None = None,
 ) -> Image:
     """Open an image at its full bit depth. The other arguments override what the file says.
 
@@ -152,6 +179,7 @@ def read_image(
             channel_names=tuple(channel_names),
             pixel_size=() if pixel_size is None else tuple(np.ravel(pixel_size).tolist()),
             z_step=z_step,
+            frame_interval=frame_interval,
         ).model_copy(update={"axes": axes})
     except ValidationError as error:
         first = error.errors()[0]
@@ -166,7 +194,7 @@ def open_labels(path: str | Path) -> Image:
     Pages that the file does not explain are planes.
     """
     path = Path(path)
-    found = ImageFile(path)._contents("a label image")
+    found = _contents(path, 0, "a label image")
     if found.lossy:
         raise InputError(f"{path} is a JPEG, which blurs labels. Use PNG or TIFF.")
     axes = _known_axes(found)
@@ -174,7 +202,8 @@ def open_labels(path: str | Path) -> Image:
         unknown = [i for i, a in enumerate(found.axes) if a != "S" and found.data.shape[i] != 1]
         letters = dict(zip(unknown[::-1], "XYZT", strict=False))
         axes = "".join(letters.get(index, axis) for index, axis in enumerate(found.axes))
-    return Image(found.data, axes, str(path), (), found.pixel_size, found.z_step, (), found.levels)
+    size, step = found.metadata.pixel_size, found.metadata.z_step
+    return Image(found.data, axes, str(path), (), size, step, levels=found.levels)
 
 
 def read_labels(path: str | Path) -> np.ndarray:

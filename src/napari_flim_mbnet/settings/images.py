@@ -23,6 +23,14 @@ class ImageSettings(Settings):
     z_step: PositiveFloat | None = Field(
         None, description="The distance between the planes of a stack in micrometres."
     )
+    frame_interval: PositiveFloat | None = Field(
+        None, description="The time between the frames of a time-lapse in seconds."
+    )
+    name_pattern: str = Field(
+        "",
+        description="How the names of files with one channel, plane or time point each are made, "
+        "such as {well}_*_{channel}_t{t}. With none, each file is an image of its own.",
+    )
     scenes: tuple[str, ...] = Field(
         (), description="Of files with several scenes, those to read, by name or by number from 1."
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_flim_mbnet.core.errors import InputError
-from napari_flim_mbnet.io.images import IMAGE_SUFFIXES
+from napari_flim_mbnet.io.formats import IMAGE_SUFFIXES
 from napari_flim_mbnet.io.models import Model, load_model, save_model
 from napari_flim_mbnet.io.projects import PROJECT_SUFFIX
 from napari_flim_mbnet.widgets.controls.base import PanelSection, row, set_items

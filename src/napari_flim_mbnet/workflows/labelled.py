@@ -15,7 +15,7 @@ from napari_flim_mbnet.core.image import Image, as_image
 from napari_flim_mbnet.core.lazy import evenly
 from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.trained import TrainedOn
-from napari_flim_mbnet.io.folders import files_below, find_images, is_hidden, name_images, stem
+from napari_flim_mbnet.io.folders import find_images, is_hidden, stem
 from napari_flim_mbnet.io.labels.boxes import read_boxes
 from napari_flim_mbnet.pipeline.model_input import (
     check_channel_order,
@@ -119,11 +119,7 @@ def _read_class_folders(root: Path, settings: ImageSettings | None) -> list[Labe
         )
     labelled = []
     for folder in folders:
-        if not (paths := files_below(folder)):
-            raise InputError(
-                f"{folder} holds no image. Give each class some, or remove the folder."
-            )
-        for file in name_images(paths, settings).values():
+        for file in find_images(folder, settings).values():
             crop = _CROP_NAME.fullmatch(stem(file.path))
             field = crop[1] if crop else ""
             labelled.append(Labelled(file.name, file.read, (folder.name,), None, field))

@@ -8,7 +8,8 @@ import numpy as np
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.io.folders import Images, find_images, find_partners
-from napari_flim_mbnet.io.images import IMAGE_SUFFIXES, read_labels
+from napari_flim_mbnet.io.formats import IMAGE_SUFFIXES
+from napari_flim_mbnet.io.images import read_labels
 
 
 def find_masks(names: Sequence[str], folder: str | Path) -> dict[str, Path]:

@@ -1,7 +1,7 @@
 """Zeiss CZI, through Zeiss's pylibCZIrw, which stitches any window of a mosaic."""
 
+from collections import Counter
 from contextlib import AbstractContextManager
-from math import prod
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -12,10 +12,15 @@ from pylibCZIrw import czi
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.io.readers.contents import (
     Contents,
+    Metadata,
     Scene,
     channel_names,
     micrometres,
     pixel_size,
+    seconds,
+    stopped_early,
+    well_name,
+    whole_frames,
 )
 from napari_flim_mbnet.io.readers.file_arrays import PlaneArray
 
@@ -62,9 +67,15 @@ class _Pixels(PlaneArray):
 def scenes(path: Path) -> list[Scene]:
     with czi.open_czi(str(path)) as file:
         stated = ElementTree.fromstring(file.raw_metadata).findall(f"{_DIMENSIONS}/S/Scenes/Scene")
-        names = {scene.get("Index"): scene.get("Name", "") for scene in stated}
+        described = {scene.get("Index"): _scene(scene) for scene in stated}
         numbers = sorted(file.scenes_bounding_rectangle_no_pyramid) or [0]
-        return [Scene(names.get(str(number), "")) for number in numbers]
+        return [described.get(str(number), Scene()) for number in numbers]
+
+
+def _scene(stated: ElementTree.Element) -> Scene:
+    row, column = stated.findtext("Shape/RowIndex", ""), stated.findtext("Shape/ColumnIndex", "")
+    on_plate = row.isdigit() and column.isdigit() and int(row) > 0
+    return Scene(stated.get("Name", ""), well=well_name(row, column) if on_plate else "")
 
 
 def read(path: Path, scene: int) -> Contents:
@@ -81,7 +92,7 @@ def read(path: Path, scene: int) -> Contents:
         kind = max(file.pixel_types.values(), key=list(_TYPES).index)
         stated = ElementTree.fromstring(file.raw_metadata)
     planes = [place for place, shrunk in blocks if place.get("S") == number and not shrunk]
-    places = _places(path, planes)
+    places, planned = _places(path, planes)
     shrinks = [1]
     while any(shrunk for _, shrunk in blocks) and min(box[2:]) > shrinks[-1] * _SMALLEST_LEVEL:
         shrinks.append(2 * shrinks[-1])
@@ -91,11 +102,17 @@ def read(path: Path, scene: int) -> Contents:
         for axis in "YXZ"
     )
     names = channel_names(c.get("Name") for c in stated.findall(f"{_DIMENSIONS}/Channels/Channel"))
-    return Contents(data, data.axes, names, pixel_size(height, width), step, tuple(levels))
+    interval = seconds(stated.findtext(f"{_DIMENSIONS}/T/Positions/Interval/Increment"), "s")
+    metadata = Metadata(names, pixel_size(height, width), step, interval)
+    warnings = stopped_early(path, len(places["T"]), planned)
+    return Contents(data, data.axes, metadata, tuple(levels), warnings=warnings)
 
 
-def _places(path: Path, planes: list[dict[str, int]]) -> dict[str, list[int]]:
-    """The numbers along T, Z and C. The library would paint an absent plane black."""
+def _places(path: Path, planes: list[dict[str, int]]) -> tuple[dict[str, list[int]], int]:
+    """The numbers along T, Z and C that can be read, and how many frames were begun.
+
+    The library would paint an absent plane black.
+    """
     if any(len({plane.get(axis) for plane in planes}) > 1 for axis in "RIHVB"):
         raise InputError(
             f"{path} has several phases, views, rotations or blocks, but only time, z and "
@@ -103,6 +120,9 @@ def _places(path: Path, planes: list[dict[str, int]]) -> dict[str, list[int]]:
         )
     places = {axis: sorted({plane.get(axis, 0) for plane in planes}) for axis in "TZC"}
     found = {tuple(plane.get(axis, 0) for axis in "TZC") for plane in planes}
-    if not found or len(found) < prod(map(len, places.values())):
+    planes_by_frame = Counter(t for t, _, _ in found)
+    expected = len(places["Z"]) * len(places["C"])
+    whole = whole_frames([planes_by_frame[t] == expected for t in places["T"]])
+    if not whole:
         raise ValueError("some of its planes were never written")
-    return places
+    return places | {"T": places["T"][:whole]}, len(places["T"])

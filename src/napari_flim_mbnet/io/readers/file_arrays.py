@@ -12,7 +12,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from napari_flim_mbnet.core.errors import InputError
-from napari_flim_mbnet.core.lazy import LazyArray, as_slice
+from napari_flim_mbnet.core.lazy import ArrayWindow, LazyArray, as_slice
 from napari_flim_mbnet.io.reading import reading
 
 CACHE_BYTES = 192 * 2**20
@@ -107,3 +107,26 @@ class Paletted(LazyArray):
     def read(self, window: tuple[range, ...]) -> np.ndarray:
         key, split = tuple(map(as_slice, window)), len(self._indices.shape)
         return self._palette[:, *key[split:]].take(self._indices[key[:split]], axis=0, mode="clip")
+
+
+class BrightestColour(LazyArray):
+    """A colour picture as one channel: the largest of each pixel's red, green and blue.
+
+    A stain that is shown in a pure colour gets its intensities back. `axis` stays, with length 1.
+    """
+
+    def __init__(self, pixels: Any, axis: int) -> None:
+        self._pixels, self._axis = pixels, axis
+        self.shape = (*pixels.shape[:axis], 1, *pixels.shape[axis + 1 :])
+        self.dtype = np.dtype(pixels.dtype)
+
+    def read(self, window: tuple[range, ...]) -> np.ndarray:
+        key = list(map(as_slice, window))
+        key[self._axis] = slice(3 if self._pixels.shape[self._axis] > 2 else 1)  # without alpha
+        brightest = np.asarray(self._pixels[tuple(key)]).max(self._axis, keepdims=True)
+        return brightest.take(window[self._axis], self._axis)
+
+
+def first_frames(pixels: Any, axes: str, count: int) -> LazyArray:
+    """The start of a time-lapse, still unread."""
+    return ArrayWindow(pixels, tuple(slice(count if axis == "T" else None) for axis in axes))

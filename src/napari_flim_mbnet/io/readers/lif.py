@@ -1,8 +1,10 @@
 """Leica LIF, through liffile. Each image, and each position of a tile scan, is a scene."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element
 
 import liffile
 import numpy as np
@@ -11,10 +13,12 @@ from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.lazy import as_slice
 from napari_flim_mbnet.io.readers.contents import (
     Contents,
+    Metadata,
     Scene,
     channel_names,
     micrometres,
     pixel_size,
+    seconds,
 )
 from napari_flim_mbnet.io.readers.file_arrays import PlaneArray
 
@@ -83,14 +87,43 @@ def read(path: Path, scene: int) -> Contents:
                 "time, z and channels are expected. Choose other scenes, or export a part of it."
             )
         data = _Pixels(path, image, dimensions, position)
-        height, width, step = (_spacing(dimensions.get(axis)) for axis in "YXZ")
+        height, width, step = (_spacing(dimensions.get(axis), micrometres) for axis in "YXZ")
+        interval = _spacing(dimensions.get("T"), seconds)
         channels = image.xml_element.findall(f"{_DESCRIPTION}/Channels/ChannelDescription")
-        names = () if "S" in data.axes else channel_names(c.get("LUTName") for c in channels)
-        return Contents(data, data.axes, names, pixel_size(height, width), step)
+        names: tuple[str, ...] = ()
+        colours: tuple[str, ...] = ()
+        if "S" not in data.axes:
+            names = _dyes(image.xml_element, channels)
+            colours = channel_names(channel.get("LUTName") for channel in channels)
+        size = pixel_size(height, width)
+        return Contents(data, data.axes, Metadata(names, size, step, interval, colours))
 
 
-def _spacing(dimension: dict[str, str] | None) -> float | None:
+def _spacing(
+    dimension: dict[str, str] | None, convert: Callable[[float, str], float | None]
+) -> float | None:
     if dimension is None:
         return None
     gaps = int(dimension["NumberOfElements"]) - 1
-    return micrometres(float(dimension["Length"]) / gaps, dimension["Unit"])
+    return convert(float(dimension["Length"]) / gaps, dimension["Unit"])
+
+
+def _dyes(image: Element, channels: list[Element]) -> tuple[str, ...]:
+    """The channels' names, from the first place that has one for each."""
+    per_channel = [own.findtext("ChannelProperty[Key='DyeName']/Value") for own in channels]
+    cubes = [own.get("FluoCubeName") for own in image.iter("WideFieldChannelInfo")]
+    for stated in (per_channel, _confocal_dyes(image), cubes):
+        if len(names := channel_names(stated)) == len(channels):
+            return tuple(name.removeprefix("Leica/") for name in names)
+    return ()
+
+
+def _confocal_dyes(image: Element) -> list[str | None]:
+    """Each active detector of each scan in turn gives a channel. Without a dye, it names it."""
+    scans = image.findall(".//LDM_Block_Sequential_List/ATLConfocalSettingDefinition")
+    names = []
+    for scan in scans or image.findall(".//ATLConfocalSettingDefinition")[:1]:
+        dyes = {band.get("Channel"): band.get("DyeName") for band in scan.iter("MultiBand")}
+        for detector in scan.iterfind(".//Detector[@IsActive='1']"):
+            names.append(dyes.get(detector.get("Channel")) or detector.get("Name"))
+    return names

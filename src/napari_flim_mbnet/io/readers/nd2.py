@@ -1,6 +1,7 @@
 """Nikon ND2, through the package nd2. Each stage position is a scene."""
 
 from contextlib import AbstractContextManager
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,16 @@ import nd2
 import numpy as np
 
 from napari_flim_mbnet.core.lazy import as_slice
-from napari_flim_mbnet.io.readers.contents import Contents, Scene, channel_names, pixel_size
-from napari_flim_mbnet.io.readers.file_arrays import PlaneArray
+from napari_flim_mbnet.io.readers.contents import (
+    Contents,
+    Metadata,
+    Scene,
+    channel_names,
+    pixel_size,
+    seconds,
+    stopped_early,
+)
+from napari_flim_mbnet.io.readers.file_arrays import PlaneArray, first_frames
 
 
 class _Pixels(PlaneArray):
@@ -53,4 +62,34 @@ def read(path: Path, scene: int) -> Contents:
             pairs = zip(volume.axesCalibration, volume.axesCalibrated, strict=True)
             width, height, step = (length if known else None for length, known in pairs)
         names = channel_names(channel.channel.name for channel in channels)
-        return Contents(data, data.axes, names, pixel_size(height, width), step or None)
+        metadata = Metadata(names, pixel_size(height, width), step or None, _frame_interval(file))
+        planned, whole = file.sizes.get("T", 1), _whole_frames(file)
+        if whole == planned:
+            return Contents(data, data.axes, metadata)
+        warnings = stopped_early(path, whole, planned)
+        return Contents(
+            first_frames(data, data.axes, whole), data.axes, metadata, warnings=warnings
+        )
+
+
+def _whole_frames(file: nd2.ND2File) -> int:
+    """The time points that were taken, if the experiment was stopped after at least one."""
+    loops = {axis: size for axis, size in file.sizes.items() if axis not in "CYXS"}
+    planned = loops.get("T", 1)
+    if next(iter(loops), "") != "T":
+        return planned
+    taken = file.attributes.sequenceCount * planned // prod(loops.values())
+    return min(taken, planned) or planned
+
+
+def _frame_interval(file: nd2.ND2File) -> float | None:
+    """The measured period, or else the planned one. Phases of different periods have none."""
+    periods: list[Any] = []
+    for loop in file.experiment:
+        if loop.type == "TimeLoop":
+            periods.append(loop.parameters)
+        elif loop.type == "NETimeLoop":
+            periods += loop.parameters.periods
+    if len({period.periodMs for period in periods}) != 1:
+        return None
+    return seconds(periods[0].periodDiff.avg or periods[0].periodMs, "ms")

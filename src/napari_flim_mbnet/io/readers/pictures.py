@@ -6,10 +6,10 @@ from typing import Any
 
 import imagecodecs
 import numpy as np
-from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin
+from PIL import BmpImagePlugin, ExifTags, JpegImagePlugin, PngImagePlugin
 
 from napari_flim_mbnet.core.image import check_size
-from napari_flim_mbnet.io.readers.contents import Contents, Scene
+from napari_flim_mbnet.io.readers.contents import Contents, Metadata, Scene
 
 _OPENERS: dict[bytes, Any] = {
     b"\x89PNG": PngImagePlugin.PngImageFile,
@@ -42,4 +42,7 @@ def read(path: Path, scene: int) -> Contents:
             data = imagecodecs.jpeg8_decode(stored, outcolorspace=_SPACES[picture.mode])
         else:
             data = np.asarray(picture if picture.mode in _SPACES else picture.convert("RGB"))
-    return Contents(data, "YXS"[: data.ndim], lossy=picture.format == "JPEG")
+        lossy = picture.format == "JPEG"
+        orientation = picture.getexif().get(ExifTags.Base.Orientation) if lossy else 1
+    metadata = Metadata(orientation=orientation if orientation in range(1, 9) else 1)
+    return Contents(data, "YXS"[: data.ndim], metadata, lossy=lossy)

@@ -1,9 +1,9 @@
-"""TIFF in its many kinds: plain, OME, ImageJ and slides."""
+"""TIFF in its many kinds: plain, OME, ImageJ, MetaMorph and slides."""
 
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from math import prod
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -12,18 +12,31 @@ import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
+from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.io.readers import tiff_metadata
-from napari_flim_mbnet.io.readers.contents import Contents, Scene, is_scene
+from napari_flim_mbnet.io.readers.contents import (
+    CONVERT,
+    LABEL_SOFTWARE,
+    Contents,
+    Metadata,
+    Scene,
+    is_scene,
+    stopped_early,
+    whole_frames,
+)
+from napari_flim_mbnet.io.readers.file_arrays import Paletted, first_frames
+from napari_flim_mbnet.io.readers.ome_xml import OmeXml
 from napari_flim_mbnet.io.readers.tiff_pixels import TiffPixels
+from napari_flim_mbnet.io.readers.tiff_segments import BYTE_CODECS
 
-_MOST_PLANES = 10**7
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+_OTHER_COLOUR_SPACES = (PHOTOMETRIC.YCBCR, PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
+def _opened(path: Path, omexml: str | None = None) -> Iterator[tifffile.TiffFile]:
     # Micro-Manager's own metadata would make one array of all stage positions.
-    with tifffile.TiffFile(path, is_mmstack=False) as file:
+    with tifffile.TiffFile(path, is_mmstack=False, omexml=omexml) as file:
         # A stack that was written page by page is one stack, and no set of scenes.
         series = file.series if file.is_shaped and file.pages.is_multipage else []
         if len(series) < 2 or len({(s.shape, s.name) for s in series}) > 1 or len(series[0]) > 1:
@@ -33,68 +46,114 @@ def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
         yield file
 
 
-def _ome_images(file: tifffile.TiffFile) -> list[ElementTree.Element]:
-    return (
-        ElementTree.fromstring(file.ome_metadata).findall("{*}Image") if file.ome_metadata else []
-    )
-
-
 def _pictures(file: tifffile.TiffFile) -> list[Any]:
-    first, *others = file.series
-    if first.kind not in ("shaped", "scn"):  # only its size tells a thumbnail without a name
-        others = [s for s in others if s.keyframe.imagewidth > first.keyframe.imagewidth / 2]
-    named = [s for s in (first, *others) if not s.keyframe.is_reduced and is_scene(s.name)]
-    return named or [first]
+    """The series that show the specimen."""
+    named = [own for own in file.series if not own.keyframe.is_reduced and is_scene(own.name)]
+    kind = file.series[0].kind
+    if kind == "scn":
+        macros = _leica_macros(file)
+        named = [own for own in named if own.name not in macros]
+    elif kind != "shaped" and named:  # only its size tells a thumbnail without a name
+        widest = max(own.keyframe.imagewidth for own in named)
+        named = [own for own in named if own.keyframe.imagewidth > widest / 2]
+    return named or file.series[:1]
+
+
+def _leica_macros(file: tifffile.TiffFile) -> list[str | None]:
+    """The names of the pictures whose view covers the whole slide."""
+    root = ElementTree.fromstring(file.pages.first.description)
+    return [
+        image.get("name")
+        for slide in root.iterfind("{*}collection")
+        for image in slide.iterfind("{*}image")
+        for view in image.iterfind("{*}view")
+        if all(view.get(side) == slide.get(side) for side in ("sizeX", "sizeY"))
+    ]
 
 
 def scenes(path: Path) -> list[Scene]:
     with _opened(path) as file:
-        found = []
-        for image in _ome_images(file):
-            first = image.find("{*}Pixels/{*}TiffData/{*}UUID")
-            home = None
-            if first is not None and f'UUID="{first.text}"' not in (file.ome_metadata or ""):
-                home = path.parent / first.get("FileName", "")
-            if is_scene(name := image.get("Name", "")):
-                found.append(Scene(name, home))
-        if found or not file.pages.is_multipage:
-            return found or [Scene()]
+        if file.pages.first.software == LABEL_SOFTWARE:
+            return [Scene(is_labels=True)]
+        if ome := OmeXml(path, file):
+            return ome.scenes()
+        if not file.pages.is_multipage:
+            return [Scene()]
         return [Scene(series.name) for series in _pictures(file)]
-
-
-def _ome_series(file: tifffile.TiffFile, scene: int) -> tuple[Any, ElementTree.Element]:
-    """tifffile leaves out the images whose files are absent, and then only a name can tell."""
-    images = _ome_images(file)
-    stated = [pixels for own in images for pixels in own.findall("{*}Pixels")]
-    planes = sum(prod(int(pixels.get(f"Size{axis}", 1)) for axis in "TZC") for pixels in stated)
-    if planes > _MOST_PLANES:  # tifffile would make a list of them
-        raise ValueError(f"it announces {planes:,} planes, and at most {_MOST_PLANES:,} are read")
-    image = [own for own in images if is_scene(own.get("Name", ""))][scene]
-    series = [own for own in file.series if own.kind == "ome"]
-    if len(series) == len(images):
-        return series[images.index(image)], image
-    named = [own for own in series if own.name == image.get("Name")]
-    if len(named) != 1:
-        raise ValueError("its planes are missing, or lie in a file that is")
-    return named[0], image
 
 
 def read(path: Path, scene: int) -> Contents:
     with _opened(path) as file:
-        if any(is_scene(image.get("Name", "")) for image in _ome_images(file)):
-            series, image = _ome_series(file, scene)
-            names, size, step = tiff_metadata.describe_ome(image)
-        else:
-            series = _pictures(file)[scene]
-            _check_whole(file, series)
-            names, size, step = tiff_metadata.describe(file, series)
-        data, *levels = (TiffPixels(path, level) for level in series.levels)
-        axes = series.axes.replace("S", "S" if _has_colours(file, series) else "C")
-        if file.is_imagej and axes.count("C") > 1:
-            axes = series.axes
-        levels = [level for level in levels if level.ndim == data.ndim]
-        pixels = np.asarray(data) if data.is_one_large_piece else data
-        return Contents(pixels, axes, names, size, step, tuple(levels), _palette(series))
+        if ome := OmeXml(path, file):
+            return _read_ome(path, ome, scene)
+        series = _pictures(file)[scene]
+        _check_whole(file, series)
+        return _contents(path, file, series, tiff_metadata.describe(file, series))
+
+
+def _read_ome(path: Path, ome: OmeXml, scene: int) -> Contents:
+    with _opened(path, ome.for_tifffile(scene)) as file:
+        series = next((own for own in file.series if own.kind == "ome"), None)
+        complete = _complete_frames(series) if series else []
+        whole = whole_frames(complete)
+        if not whole:
+            absent = [own.name for own in ome.missing_files(scene)]
+            raise ValueError(
+                f"its planes lie in {absent[0]}, which is missing or was renamed"
+                if absent
+                else "some of its planes are missing"
+            )
+        found = _contents(path, file, series, ome.metadata(scene))
+    if whole == len(complete):
+        return found
+    data, *levels = (first_frames(own, found.axes, whole) for own in (found.data, *found.levels))
+    warnings = stopped_early(path, whole, len(complete))
+    return replace(found, data=data, levels=tuple(levels), warnings=warnings)
+
+
+def _complete_frames(series: Any) -> list[bool]:
+    """For each time point, whether all its pages are there."""
+    present = np.array([page is not None for page in series])
+    if "T" not in series.axes or present.all():
+        return [bool(present.all())]
+    axis = series.axes.index("T")
+    by_frame = present.reshape(*series.shape[: axis + 1], -1).swapaxes(0, axis)
+    return [bool(frame.all()) for frame in by_frame]
+
+
+def _contents(path: Path, file: tifffile.TiffFile, series: Any, metadata: Metadata) -> Contents:
+    _check_supported(path, series)
+    data, *levels = (TiffPixels(path, level) for level in series.levels)
+    axes = series.axes.replace("S", "S" if _has_colours(file, series) else "C")
+    if file.is_imagej and axes.count("C") > 1:
+        axes = series.axes
+    pixels = np.asarray(data) if data.is_one_large_piece else data
+    if _is_signed_imagej(file, series):
+        signed = np.arange(-(2**15), 2**15, dtype=np.int16)
+        return Contents(Paletted(pixels, signed), axes, metadata)
+    levels = [level for level in levels if level.ndim == data.ndim]
+    return Contents(pixels, axes, metadata, tuple(levels), _palette(series))
+
+
+def _check_supported(path: Path, series: Any) -> None:
+    page = series.keyframe
+    if series.kind == "bif":
+        raise InputError(
+            f"{path} is a Ventana slide. Its tiles overlap, so objects would be counted twice. "
+            f"{CONVERT}"
+        )
+    if page.photometric in _OTHER_COLOUR_SPACES and page.compression in BYTE_CODECS:
+        raise InputError(
+            f"{path} holds its colours as {page.photometric.name}, but RGB is expected. "
+            "Save it as RGB in a picture editor."
+        )
+
+
+def _is_signed_imagej(file: tifffile.TiffFile, series: Any) -> bool:
+    """ImageJ adds 32,768 to signed values, and states a straight line that takes it off again."""
+    stated = file.imagej_metadata or {}
+    line = stated.get("cf"), stated.get("c0"), stated.get("c1")
+    return series.dtype == np.uint16 and line == (0, -(2**15), 1)
 
 
 def _check_whole(file: tifffile.TiffFile, series: Any) -> None:

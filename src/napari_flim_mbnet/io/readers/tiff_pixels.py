@@ -15,8 +15,9 @@ import numpy as np
 
 from napari_flim_mbnet.core.lazy import as_slice
 from napari_flim_mbnet.io.readers.file_arrays import CACHE_BYTES, FileArray
+from napari_flim_mbnet.io.readers.tiff_segments import SegmentDecoder
 
-_SLIDES = ("svs", "ndpi", "philips", "bif", "scn")  # scanners leave out tiles of bare glass
+_SLIDES = ("svs", "ndpi", "philips", "scn")  # scanners leave out tiles of bare glass
 
 
 class _Page(NamedTuple):
@@ -33,7 +34,7 @@ class TiffPixels(FileArray):
         super().__init__(path, series.shape, series.dtype)
         key = series.keyframe
         self._page_shape = key.shaped  # separate samples, depth, height, width, adjacent samples
-        self._decode = partial(key.decode, jpegheader=key.jpegheader)
+        self._decode = SegmentDecoder(key)
         self._stored = self.dtype.newbyteorder(series.parent.byteorder)
         self._is_slide = series.kind in _SLIDES and self.dtype == np.uint8
         plain = key.compression == key.predictor == key.fillorder == 1 and not key.is_subsampled
@@ -64,7 +65,7 @@ class TiffPixels(FileArray):
         large = not self._raw and self._segment_bytes > CACHE_BYTES
         return large and len(self._pages) * prod(self._grid) == 1
 
-    def _locate(self, series: Any) -> Iterator[_Page]:
+    def _locate(self, series: Any) -> Iterator[_Page | None]:
         needed, count = prod(self._grid), prod(self.shape) // prod(self._page_shape)
         if self._raw and series.dataoffset is not None:  # ImageJ lists one page of a large stack
             size, file = self._segment_bytes, series.keyframe.parent.filehandle
@@ -73,9 +74,13 @@ class TiffPixels(FileArray):
             offsets = series.dataoffset + size * np.arange(count * needed).reshape(count, needed)
             yield from (_Page(Path(file.path), own, np.full(needed, size)) for own in offsets)
             return
-        if len(series) != count or any(page is None for page in series):
-            raise ValueError("some of its planes are missing, or lie in a file that is")
+        # An OME time-lapse may have been stopped early, which its reader looks into.
+        if len(series) != count or (series.kind != "ome" and any(p is None for p in series)):
+            raise ValueError("some of its planes are missing")
         for page in series:
+            if page is None:
+                yield None
+                continue
             file = page.parent.filehandle
             offsets = np.array(page.dataoffsets, np.int64)
             counts = np.array(page.databytecounts, np.int64)
@@ -94,6 +99,8 @@ class TiffPixels(FileArray):
         pages = out.reshape(-1, *map(len, within))
         for own, place in zip(pages, product(*leading), strict=True):
             page = self._pages[np.ravel_multi_index(place, sizes) if place else 0]
+            if page is None:
+                raise ValueError("some of its planes are missing")
             with page.path.open("rb", buffering=0) as file:
                 planes = own.reshape(-1, *own.shape[2:])
                 for plane, (sample, z) in zip(planes, product(*within[:2]), strict=True):
@@ -142,6 +149,7 @@ class TiffPixels(FileArray):
         # Of wide strips, as much is kept to the window's right as leaves room for all of them.
         needed = len(down) * self._segment_bytes * whole.size // out.size
         spare = width * CACHE_BYTES // (2 * needed) if len(down) > 2 else width
+        version = page.path, page.path.stat().st_mtime_ns  # a series may span several files
         for (row, into_rows, own_rows), (column, into_columns, own) in product(down, across):
             index = self._first_segment(sample, z) + row * self._grid[3] + column
             decode = partial(self._read_segment, file, page, index, z % depth)
@@ -151,14 +159,14 @@ class TiffPixels(FileArray):
                 kept = slice(own.start, max(own.stop, own.start + spare))
                 if spare >= width or len(across) > 1:
                     kept = slice(0, width)
-                block = self.cached((page.path, page.offsets[index], z), decode, own, kept)
+                block = self.cached((*version, page.offsets[index], z), decode, own, kept)
             out[into_rows, into_columns] = block[own_rows, :, as_slice(samples)]
 
     def _read_segment(self, file: IO[bytes], page: _Page, index: int, z: int) -> np.ndarray:
         if min(page.offsets[index], page.counts[index]) <= 0:
             return np.full((*self._segment[1:], self._page_shape[4]), 255, self.dtype)
         file.seek(page.offsets[index])
-        segment = self._decode(file.read(page.counts[index]), index, jpegtables=page.jpegtables)[0]
+        segment = self._decode(file.read(page.counts[index]), index, page.jpegtables)
         return segment[z] if len(segment) == 1 else segment[z].copy()
 
 

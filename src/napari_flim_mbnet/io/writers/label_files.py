@@ -12,6 +12,7 @@ import tifffile
 
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.io.atomic import replacing, replacing_folder
+from napari_flim_mbnet.io.readers.contents import LABEL_SOFTWARE
 
 _MOST_UNTILED = 4096**2  # pixels of a plane; Fiji opens a tiled TIFF only through Bio-Formats
 _TILE = 512
@@ -115,6 +116,7 @@ def _write_imagej_tiff(labels: _Labels, file: BinaryIO) -> None:
         # tifffile's own ImageJ mode refuses 32-bit integers, which ImageJ does read.
         description=tifffile.imagej_description(shape, labels.axes, rgb=False, **scale),
         metadata=None,
+        software=LABEL_SOFTWARE,
         resolution=(1 / spacing.get("X", 1), 1 / spacing.get("Y", 1)),
         resolutionunit="NONE",
         maxworkers=1,
@@ -127,6 +129,7 @@ def _write_ome_tiff(labels: _Labels, file: BinaryIO) -> None:
     metadata: dict[str, Any] = {"axes": labels.axes, "UUID": str(uuid.uuid4())}
     metadata |= {f"PhysicalSize{axis}": size for axis, size in labels.spacing.items()}
     first: dict[str, Any] = {"metadata": metadata, "subifds": len(labels.steps) - 1 or None}
+    first["software"] = LABEL_SOFTWARE
     big = np.prod(labels.shape(1), dtype=float) * labels.dtype.itemsize > 2**31
     with tifffile.TiffWriter(file, bigtiff=bool(big), ome=True) as writer:
         for step in labels.steps:
