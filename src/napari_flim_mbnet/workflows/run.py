@@ -76,7 +76,7 @@ def run(
     paths = {name: file.path for name, file in files.items()}
     groups = group_of(paths, settings.group_by) if settings.group_by else None
     if settings.scheduler:  # its workers have other working directories
-        files = {name: replace(file, path=file.path.absolute()) for name, file in files.items()}
+        files = find_images({n: replace(f, path=f.path.absolute()) for n, f in files.items()})
     about = describe_run(pipeline, classes, counting, settings)
     common, sources = json.dumps([about, products]), []
     for done, (name, file) in enumerate(files.items()):

@@ -44,14 +44,14 @@ def side_files(paths: Sequence[Path]) -> dict[Path, str]:
     """Those that are no images to count, each with what it is."""
     names = {path: folded(stem(path)) for path in paths}
     common = _common_folders(paths)
-    by_word = {path: found for path in paths if (found := _by_word(path, names[path], common))}
+    by_word = {path: own for path in paths if (own := _by_word(path, names[path], common))}
     plain = [path for path in paths if path not in by_word]
     if not plain:
         return {}
     stems = Counter(names[path] for path in plain)
     starts = {start for path in plain for start in beginnings(names[path])}
 
-    found = {}
+    found: dict[Path, str] = {}
     suspects: dict[tuple[Path, str, bool], list[Path]] = defaultdict(list)
     for path, (kind, owner) in by_word.items():
         if kind == MASK:
@@ -60,7 +60,7 @@ def side_files(paths: Sequence[Path]) -> dict[Path, str]:
             found[path] = kind
     # A mask may also have its image's name, with any ending or in any folder.
     for path in plain:
-        owner = next((start for start in beginnings(names[path]) if start in stems), None)
+        owner = next((start for start in beginnings(names[path]) if start in stems), "")
         if owner or stems[names[path]] > 1:
             ending = names[path].removeprefix(owner or names[path])
             suspects[path.parent, ending + path.suffix, False].append(path)
