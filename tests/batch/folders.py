@@ -19,13 +19,14 @@ def add_fields(folder, count):
         tifffile.imwrite(folder / f"field{index:03}.tif", np.roll(pixels, 40 * index, axis=0))
 
 
-def contents(out):
+def contents(out, earlier=True):
     """All that is in a folder, hidden or not. The report has a date, so only its name counts."""
     return {
         path.relative_to(out).as_posix(): path.is_file()
         and path.name != "report.html"
         and (path.name == "run.json" or path.read_bytes())
         for path in out.rglob("*")
+        if earlier or path.relative_to(out).parts[0] != "earlier"
     }
 
 

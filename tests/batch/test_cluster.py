@@ -58,7 +58,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_dies(
         run("out", "slide.tif", progress=cancel, scheduler=address, tile=130)
     run("out", "slide.tif", scheduler=address, tile=130)
     run("local", "slide.tif", tile=130)
-    assert contents(out) == contents(tmp_path / "local")
+    assert contents(out, earlier=False) == contents(tmp_path / "local", earlier=False)
 
 
 def test_an_address_at_which_nothing_answers(run, out, monkeypatch):

@@ -88,9 +88,12 @@ def test_a_run_can_stop_before_any_step(run, images, out, tmp_path, monkeypatch)
             except KeyboardInterrupt:
                 pass
         visible = {name: own for name, own in contents(out).items() if not name.startswith(".")}
+        assert earlier["labels/c.tif"] in visible.values()
+        visible = {name: own for name, own in visible.items() if not name.startswith("earlier")}
         assert "counts.csv" not in visible or visible in (earlier, clean)
         assert not run().set_aside
-        assert contents(out) == clean
+        assert contents(out, earlier=False) == clean
+        assert earlier["labels/c.tif"] in contents(out / "earlier").values()
     assert last > 15
 
 
@@ -130,7 +133,8 @@ def test_only_what_changed_is_counted_again(run, images, out, tmp_path):
     batch = run()
     assert (batch.reused, list(batch.counts["count"])) == (1, [12, 4, 0])
     run(tmp_path / "clean")
-    assert contents(out) == contents(tmp_path / "clean")
+    assert (batch.earlier / "labels/d.tif").exists()
+    assert contents(out, earlier=False) == contents(tmp_path / "clean")
 
 
 def test_results_that_lie_among_the_images_are_no_inputs(run, images):
@@ -205,9 +209,9 @@ def test_a_folder_of_the_first_release_is_taken_over(run, out, tmp_path):
         (out / name).write_text("earlier")
     record = {"program": "napari-flim-mbnet", "version": "0.1.0", "options": {}, "files": files}
     (out / "run.json").write_text(json.dumps(record))
-    run()
+    assert (run().earlier / "labels/gone.tif").read_text() == "earlier"
     run(tmp_path / "clean")
-    assert contents(out) == contents(tmp_path / "clean")
+    assert contents(out, earlier=False) == contents(tmp_path / "clean")
 
 
 @pytest.mark.parametrize("name", ["labels/b.tif", "report.html", "run.json"])

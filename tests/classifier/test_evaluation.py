@@ -1,8 +1,11 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from napari_flim_mbnet import InputError, Labelled
+from napari_flim_mbnet.classifier.boxes import CORNERS
 from napari_flim_mbnet.classifier.evaluation import score_boxes, score_classes
 from napari_flim_mbnet.classifier.training.validation import folds_of
 from napari_flim_mbnet.io.labels.boxes import box_table
@@ -40,3 +43,15 @@ def test_folds_keep_a_field_together_and_spread_a_rare_class():
     assert set(folds[:3]) == {0, 1, 2}
     with pytest.raises(InputError, match="9 field"):
         folds_of(pictures, 10, seed=0)
+
+
+def test_boxes_are_matched_in_memory_that_grows_with_their_number():
+    corners = 10 * np.indices((45, 45)).reshape(2, -1).T
+    boxes = pd.DataFrame(np.hstack([corners, corners + 8]), columns=CORNERS)
+    boxes = boxes.assign(image="a", score=1.0, **{"class": "egg"})
+    tracemalloc.start()
+    scores = score_boxes(boxes, boxes)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert scores["map"] == 1
+    assert peak < len(boxes) ** 2  # a table of all pairs would take many times that

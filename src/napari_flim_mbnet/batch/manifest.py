@@ -2,26 +2,31 @@
 
 A result is drafted in the workplace, noted in the journal, and only then moved into its place.
 So wherever a run is killed, each result in the folder is whole and known to the next run.
+
+The results of the run before stay in place until this run has one of its own. Those that no longer
+hold then move to `earlier/`.
 """
 
 import os
 import secrets
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from itertools import count, pairwise
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 
 import filelock
 from pydantic_core import to_json
 
+from napari_flim_mbnet.batch.earlier import EARLIER, EDITED, replaced_folders, unused_place
 from napari_flim_mbnet.batch.workplace import Workplace
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.progress import Progress
-from napari_flim_mbnet.io.atomic import replacing, writing
+from napari_flim_mbnet.io.atomic import move, replacing, writing
 from napari_flim_mbnet.io.reading import reading
 from napari_flim_mbnet.io.results import (
     COUNTS,
+    FAILURES,
     OBJECTS,
     PROGRAM,
     Record,
@@ -29,25 +34,30 @@ from napari_flim_mbnet.io.results import (
     ResultFolder,
     file_checksum,
 )
+from napari_flim_mbnet.io.tables import encoding_mark
 from napari_flim_mbnet.io.writers.rows import FIRST_COLUMNS, copy_rows, line
 
 _WORKPLACE = ".flim-mbnet-unfinished"
 _JOURNAL = "journal"
+_CHUNK = 2**20  # bytes
 
 
 @contextmanager
 def open_manifest(out: Path) -> Iterator["RunManifest"]:
     """Hold a folder for one run. The system lets go of it if the run is killed."""
     place = Workplace(out.absolute() / _WORKPLACE, secrets.token_hex(8))
-    lock = filelock.FileLock(place.path / "lock", blocking=False)
+    # A lock that is a mere file would outlive a killed run, and refuse all later ones.
+    lock = filelock.FileLock(place.path / "lock", blocking=False, fallback_to_soft=False)
     with writing(out):
         place.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise InputError(
-                f"Another run is writing to {out}. Wait for it, or choose another output folder."
-            ) from None
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(
+            f"Another run is writing to {out}. Wait for it, or choose another output folder."
+        ) from None
+    except (OSError, NotImplementedError):
+        pass  # a share without locks; there, a second run stops the first by clearing its drafts
     try:
         yield RunManifest(ResultFolder(out), place)
     finally:
@@ -66,9 +76,17 @@ class RunManifest:
         """Of the images whose results are in place."""
         self.set_aside: list[Path] = []
         """Where the results that someone had edited are now."""
+        self.earlier: Path | None = None
+        """Where the results of the run before are, if this run has not replaced them all."""
         self._journal = place.path / _JOURNAL
+        self._resuming = self._journal.exists()
         self._about: Mapping = {}
+        self._keys: Collection[str] = ()
         self._extras: Sequence[str] = ()
+        self._before: Record | None = None
+        """The record of the run before, while all its results are still in place."""
+        self._found: dict[str, str] = {}
+        """The checksum that each of that run's files has now."""
 
     def begin(
         self,
@@ -79,59 +97,79 @@ class RunManifest:
         inputs: Iterable[Path],
         progress: Progress,
     ) -> None:
-        """Keep the earlier results with one of the `keys`, and clear away all others.
+        """Take over the earlier results that have one of the `keys`. No result is touched yet.
 
         `about` says what makes this run. `planned` are the files that it may write, and `extras`
         those that its caller will.
         """
-        self._about, self._extras, out = about, extras, self.folder.path
-        record, entries = self._earlier()
-        ours: dict[str, str | None] = dict.fromkeys(record.files) | record.checksums
-        for entry in entries:
-            ours |= entry.files
-        self._refuse_to_overwrite([*planned, *extras], ours, inputs)
-        found = {}
-        for done, name in enumerate(ours):
-            progress(done, len(ours), "Checking earlier results")
+        self._about, self._keys, self._extras, out = about, keys, extras, self.folder.path
+        self._before = record = self._read_record()
+        written = record.written()
+        self._refuse_to_overwrite([*planned, *extras], written, inputs)
+        for done, name in enumerate(written):
+            progress(done, len(written), "Checking earlier results")
             if (out / name).exists():
-                found[name] = file_checksum(out / name)
+                with writing(out / name):
+                    self._found[name] = file_checksum(out / name)
 
         with writing(out):
             shutil.rmtree(self.place.drafts, ignore_errors=True)
             for part in ("drafts", "rows", "tiles"):
                 (self.place.path / part).mkdir(exist_ok=True)
-            for path in self.place.path.glob("[rt]*/*"):
-                if path.name not in keys:
-                    _remove(path)
-            if record.offsets and found.get(OBJECTS) == ours[OBJECTS]:
-                self._take_rows_back(record, keys)
-            for entry in entries:
-                rows = self.place.rows(entry.key)
-                whole = all(found.get(name) == own for name, own in entry.files.items())
-                if whole and rows.exists() and file_checksum(rows) == entry.rows:
+            if record.offsets and self._found.get(OBJECTS) == written[OBJECTS]:
+                self._take_rows_back(record)
+            for entry in record.images:
+                if entry.key in keys and self._is_whole(entry):
                     self.entries[entry.name] = entry
-            kept = {name for entry in self.entries.values() for name in entry.files}
-            for name in sorted(found.keys() - kept, key=lambda name: name != COUNTS):
-                self._clear(name, edited=ours[name] not in (None, found[name]))
-            self._write_record(list(self.entries.values()))
-            self._journal.write_bytes(b"")
+            self._journal.touch()
             self.place.running.touch()
 
-    def _earlier(self) -> tuple[Record, list[ResultEntry]]:
+    def add(self, entry: ResultEntry, drafts: Mapping[str, Path], rows: Path) -> None:
+        """Put an image's drafted files and rows in their places."""
+        with writing(self.folder.path):
+            self._make_room()
+            move(rows, self.place.rows(entry.key))
+            with self._journal.open("ab") as journal:
+                journal.write(entry.model_dump_json().encode() + b"\n")
+            self._put_in_place(drafts)
+        self.entries[entry.name] = entry
+        self.place.tiles(entry.key).clear()
+
+    def finish(self, entries: Sequence[ResultEntry], drafts: Mapping[str, Path]) -> None:
+        """Add the table of objects to the drafted ones, and put them all in place.
+
+        `counts.csv` comes last: a folder without it is unfinished.
+        """
+        if not entries and self._before and any("/" in name for name in self._found):
+            with writing(self.folder.path):
+                self._add_failures_only(self._before, drafts[FAILURES])
+            return
+        columns = tuple(dict.fromkeys([*FIRST_COLUMNS, *(c for e in entries for c in e.columns)]))
+        drafts = {OBJECTS: self.place.draft(), **drafts}
+        offsets = self._write_objects(entries, columns, drafts[OBJECTS])
+        checksums = {name: file_checksum(draft) for name, draft in drafts.items()}
+        record = self._record(entries, checksums, columns=columns, offsets=offsets)
+        with writing(self.folder.path):
+            self._make_room()
+            self._write_record(record, self.folder.record)
+            self._put_in_place(dict(sorted(drafts.items(), key=lambda item: item[0] == COUNTS)))
+            self._remove_replaced(record)
+            self._journal.unlink()
+
+    def _read_record(self) -> Record:
+        """That of the run before, with the images that its journal adds."""
         if not self.folder.record.exists():
-            return Record(program=PROGRAM, files=[]), []
+            return Record(program=PROGRAM, files=[])
         path, fix = self.folder.record, "Choose another output folder."
         with reading(path, "the record of an earlier run", fix):
             record = Record.model_validate_json(path.read_bytes())
-            entries = list(record.images)
-            for text in self._journal.read_bytes().splitlines() if self._journal.exists() else ():
+            for text in self._journal.read_bytes().splitlines() if self._resuming else ():
                 with suppress(ValueError):  # a kill can cut the last line short
-                    entries.append(ResultEntry.model_validate_json(text))
-            names = {*record.files, *record.checksums, *(n for e in entries for n in e.files)}
+                    record.images.append(ResultEntry.model_validate_json(text))
             root = self.folder.path.resolve()
-            if any(root not in (root / name).resolve().parents for name in names):
+            if any(root not in (root / name).resolve().parents for name in record.written()):
                 raise ValueError("it lists files outside its folder")
-        return record, entries
+        return record
 
     def _refuse_to_overwrite(
         self, planned: Iterable[str], ours: Collection[str], inputs: Iterable[Path]
@@ -142,79 +180,134 @@ class RunManifest:
             if os.path.lexists(path) and (name not in ours or os.path.realpath(path) in read):
                 raise _in_the_way(path)
 
-    def _take_rows_back(self, record: Record, keys: Collection[str]) -> None:
+    def _take_rows_back(self, record: Record) -> None:
         with self.folder.objects.open("rb") as table:
-            for entry, (start, end) in zip(record.images, pairwise(record.offsets), strict=True):
-                if entry.key in keys:
+            for entry, (start, end) in zip(record.images, pairwise(record.offsets), strict=False):
+                if entry.key in self._keys:
                     table.seek(start)
                     with self.place.rows(entry.key).open("wb") as rows:
                         copy_rows(table, end - start, record.columns, rows, entry.columns)
 
-    def _clear(self, name: str, edited: bool) -> None:
-        path = self.folder.path / name
-        if edited:
-            places = (self.folder.path / "edited" / str(number) / name for number in count(1))
-            aside = next(place for place in places if not place.exists())
-            aside.parent.mkdir(parents=True, exist_ok=True)
-            self.set_aside.append(path.rename(aside))
-        else:
-            # A folder goes in one step, or a kill would leave a part that looks edited.
-            _remove(path.rename(self.place.draft()))
+    def _is_whole(self, entry: ResultEntry) -> bool:
+        rows = self.place.rows(entry.key)
+        files = all(self._found.get(name) == checksum for name, checksum in entry.files.items())
+        return files and rows.exists() and file_checksum(rows) == entry.rows
+
+    def _make_room(self) -> None:
+        """Once: move away all the files of the run before that this run has not taken over."""
+        if self._before is None:
+            return
+        kept = {name for entry in self.entries.values() for name in entry.files}
+        self._move_away(self._before, self._found.keys() - kept)
+        self._write_record(self._record(list(self.entries.values())), self.folder.record)
+        self._journal.write_bytes(b"")
+        self._before = None
+        for path in [*self.place.path.glob("rows/*"), *self.place.path.glob("tiles/*")]:
+            if path.name not in self._keys:
+                _remove(path)
+
+    def _move_away(self, record: Record, names: Collection[str]) -> None:
+        """All of them or, if one is open in another program, none."""
+        out, written = self.folder.path, record.written()
+        edited = {name for name in names if written[name] not in (None, self._found[name])}
+        earlier = unused_place(out / EARLIER)
+        with ExitStack() as undo:
+            if len(edited) < len(names):
+                draft = self.place.draft()
+                self._write_record(record, draft / self.folder.record.name)
+                self._move(draft, earlier, undo)
+                self.earlier = earlier
+            for name in sorted(names, key=lambda name: (name != COUNTS, name)):
+                place = unused_place(out / EDITED, name) if name in edited else earlier / name
+                self._move(out / name, place, undo)
+                if name in edited:
+                    self.set_aside.append(place)
+            undo.pop_all()
+        for name in names:
+            self._remove_empty_parents(out / name)
+
+    def _move(self, source: Path, target: Path, undo: ExitStack) -> None:
+        undo.callback(self._remove_empty_parents, target)
+        move(source, target)
+        undo.callback(move, target, source)
+
+    def _remove_empty_parents(self, path: Path) -> None:
         with suppress(OSError):
-            for parent in Path(name).parents[:-1]:
+            for parent in path.relative_to(self.folder.path).parents[:-1]:
                 (self.folder.path / parent).rmdir()
 
-    def add(self, entry: ResultEntry, drafts: Mapping[str, Path], rows: Path) -> None:
-        """Put an image's drafted files and rows in their places."""
-        with writing(self.folder.path):
-            rows.replace(self.place.rows(entry.key))
-            with self._journal.open("ab") as journal:
-                journal.write(entry.model_dump_json().encode() + b"\n")
-            self._move(drafts)
-        self.entries[entry.name] = entry
-        self.place.tiles(entry.key).clear()
+    def _remove_replaced(self, record: Record) -> None:
+        for folder in replaced_folders(self.folder.path, record.images, record.files):
+            # In one step, or a kill would leave a part that no later run could remove.
+            with suppress(OSError):  # what is open in another program goes with the next run
+                folder.rename(self.place.draft())
+                self._remove_empty_parents(folder)
+        if self.earlier and not self.earlier.exists():
+            self.earlier = None
 
-    def _move(self, drafts: Mapping[str, Path]) -> None:
+    def _add_failures_only(self, record: Record, failures: Path) -> None:
+        """For a run that could count nothing. Its cause is usually a mistyped setting."""
+        written = record.written()
+        if FAILURES in self._found:
+            if written[FAILURES] in (None, self._found[FAILURES]):
+                move(self.folder.failures, self.place.draft())
+            else:
+                self._move_away(record, [FAILURES])
+        record.checksums[FAILURES] = file_checksum(failures)
+        record.files = list(dict.fromkeys([*record.files, FAILURES]))
+        self._write_record(record, self.folder.record)
+        self._put_in_place({FAILURES: failures})
+        self.earlier = self.folder.path
+        if not self._resuming:
+            self._journal.unlink()
+
+    def _put_in_place(self, drafts: Mapping[str, Path]) -> None:
         for name, draft in drafts.items():
             path = self.folder.path / name
             if os.path.lexists(path):
                 raise _in_the_way(path)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.rename(path)
+            move(draft, path)
 
-    def finish(self, entries: Sequence[ResultEntry], drafts: Mapping[str, Path]) -> None:
-        """Add the table of objects to the drafted ones, and put them all in place.
-
-        `counts.csv` comes last: a folder without it is unfinished.
-        """
-        columns = tuple(dict.fromkeys([*FIRST_COLUMNS, *(c for e in entries for c in e.columns)]))
-        drafts = {OBJECTS: self.place.draft(), **drafts}
-        with replacing(drafts[OBJECTS]) as table:
-            offsets = [table.write(line(columns))]
-            for entry in entries:
-                path = self.place.rows(entry.key)
-                with path.open("rb") as rows:
-                    copy_rows(rows, path.stat().st_size, entry.columns, table, columns)
+    def _write_objects(
+        self, entries: Sequence[ResultEntry], columns: Sequence[str], path: Path
+    ) -> list[int]:
+        """Returns where each image's rows start, and where the last one's end."""
+        parts = [self.place.rows(entry.key) for entry in entries]
+        header = line(columns)
+        with replacing(path) as table:
+            table.write(encoding_mark(_chunks(header, parts)) + header)
+            offsets = [table.tell()]
+            for entry, part in zip(entries, parts, strict=True):
+                with part.open("rb") as rows:
+                    copy_rows(rows, part.stat().st_size, entry.columns, table, columns)
                 offsets.append(table.tell())
-        checksums = {name: file_checksum(draft) for name, draft in drafts.items()}
-        with writing(self.folder.path):
-            self._write_record(entries, checksums, columns=columns, offsets=offsets)
-            self._move(dict(sorted(drafts.items(), key=lambda item: item[0] == COUNTS)))
-            self._journal.unlink()
+        return offsets
 
-    def _write_record(
+    def _record(
         self,
         entries: Sequence[ResultEntry],
         checksums: Mapping[str, str] | None = None,
         **more: object,
-    ) -> None:
+    ) -> Record:
         files = [*(checksums or ()), *self._extras, *(n for entry in entries for n in entry.files)]
-        fields: dict = {"files": files, "checksums": checksums or {}, "images": entries, **more}
-        record = {"program": PROGRAM, **self._about, **dict(Record(program=PROGRAM, **fields))}
+        fields = {"files": files, "checksums": checksums or {}, "images": entries, **more}
+        return Record.model_validate({"program": PROGRAM, **self._about, **fields})
+
+    def _write_record(self, record: Record, path: Path) -> None:
         draft = self.place.draft()
         with replacing(draft) as file:
-            file.write(to_json(record, indent=1))
-        draft.replace(self.folder.record)
+            # What made the run comes first, since people read it.
+            fields = {"program": PROGRAM, **(record.model_extra or {}), **dict(record)}
+            file.write(to_json(fields, indent=1))
+        move(draft, path)
+
+
+def _chunks(first: bytes, files: Iterable[Path]) -> Iterator[bytes]:
+    yield first
+    for path in files:
+        with path.open("rb") as file:
+            while chunk := file.read(_CHUNK):
+                yield chunk
 
 
 def _remove(path: Path) -> None:

@@ -5,7 +5,6 @@ import os
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from napari_flim_mbnet.analysis.count_annotations import CountAnnotations
@@ -30,16 +29,16 @@ class Source(NamedTuple):
     amendments: CountAnnotations
     fingerprint: str
     key: str
-    """A digest of all that its results depend on."""
+    """As in `ResultEntry`."""
 
     @classmethod
     def of(cls, name: str, file: ImageFile, amendments: CountAnnotations, common: str) -> "Source":
         """`common` says what holds for all images of the batch."""
         path, fingerprint = os.path.realpath(file.path), file.fingerprint()
         # A copy can keep a file's size and date, but not the time at which its entry last changed.
-        changed = Path(path).stat().st_ctime_ns if Path(path).exists() else None
+        changed = [part.stat().st_ctime_ns for part in file.paths if os.path.exists(part)]  # noqa: PTH110
         every = common, name, path, changed, fingerprint, amendments.model_dump_json()
-        key = hashlib.sha256(ascii(every).encode()).hexdigest()[:32]
+        key = f"{_digest(path)[:12]}-{_digest(every)[:24]}"
         return cls(name, file, amendments, fingerprint, key)
 
     def check_unchanged(self) -> None:
@@ -47,6 +46,10 @@ class Source(NamedTuple):
             raise InputError(
                 f"{self.file.path} changed during the run. Run again once it is completely written."
             )
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
 def describe_run(

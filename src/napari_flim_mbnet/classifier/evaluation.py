@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import shapely
 from sklearn import metrics
 
 from napari_flim_mbnet.classifier.boxes import CORNERS, iou
@@ -71,15 +72,18 @@ def score_boxes(found: pd.DataFrame, true: pd.DataFrame) -> dict[str, float]:
 def _match(found: pd.DataFrame, true: pd.DataFrame, levels: np.ndarray) -> np.ndarray:
     """(levels, N) whether each box, best first, takes a true box that is still free."""
     matched = np.zeros((len(levels), len(found)), bool)
+    found_boxes, rows_of = found[CORNERS].to_numpy(float), found.groupby("image").indices
     for image, wanted in true.groupby("image"):
-        rows = np.flatnonzero(found["image"] == image)
-        overlaps = iou(found[CORNERS].to_numpy(float)[rows], wanted[CORNERS].to_numpy(float))
-        for hit, level in zip(matched, levels, strict=True):
-            free = np.ones(len(wanted), bool)
-            for row, overlap in zip(rows, overlaps, strict=True):
-                best = np.argmax(overlap * free)
-                if free[best] and overlap[best] >= level:
-                    hit[row], free[best] = True, False
+        true_boxes = wanted[CORNERS].to_numpy(float)
+        tree = shapely.STRtree(shapely.box(*true_boxes.T))
+        free = np.ones((len(levels), len(wanted)), bool)
+        for row in rows_of.get(image, ()):
+            near = np.sort(tree.query(shapely.box(*found_boxes[row])))
+            if len(near):
+                overlaps = iou(found_boxes[[row]], true_boxes[near]) * free[:, near]
+                hits = overlaps.max(axis=1) >= levels
+                matched[:, row] = hits
+                free[hits, near[overlaps.argmax(axis=1)][hits]] = False
     return matched
 
 

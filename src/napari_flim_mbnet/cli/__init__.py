@@ -1,6 +1,7 @@
 """The `flim-mbnet` command. A verb imports its workflow only when it runs, so help is instant."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -12,6 +13,10 @@ _VERBS = (demo, train, run, evaluate, suggest, search, export)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        # Redirected on Windows, they would have a code page that lacks most letters.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     parser = argparse.ArgumentParser(
         prog="flim-mbnet",
         description="Find and count cells and parasite eggs from a few clicks, "

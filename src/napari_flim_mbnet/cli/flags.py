@@ -1,8 +1,11 @@
 """Flags derived from the settings, and the arguments that verbs share."""
 
 import argparse
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
+
+from tqdm import tqdm
 
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.mbnet.ready import READY_MODELS
@@ -10,7 +13,7 @@ from napari_flim_mbnet.settings.base import Settings
 from napari_flim_mbnet.settings.images import ImageSettings
 
 if TYPE_CHECKING:
-    from napari_flim_mbnet.io.images import ImageFile
+    from napari_flim_mbnet.io.folders.experiment import Experiment
 
 Verbs = argparse._SubParsersAction
 S = TypeVar("S", bound=Settings)
@@ -32,10 +35,14 @@ def add_images(parser: argparse.ArgumentParser) -> None:
     add_settings(parser, ImageSettings, "reading the images")
 
 
-def read_images(options: argparse.Namespace) -> "dict[str, ImageFile]":
+def read_images(options: argparse.Namespace) -> "Experiment":
+    """The images of the IMAGES argument. What was found is said in one line, once."""
     from napari_flim_mbnet.io.folders import find_images
 
-    return find_images(options.images, read_settings(options, ImageSettings))
+    if "experiment" not in options:
+        options.experiment = find_images(options.images, read_settings(options, ImageSettings))
+        tqdm.write(options.experiment.summary(), sys.stderr)
+    return options.experiment
 
 
 def add_markers(parser: argparse.ArgumentParser, required: bool = True) -> None:

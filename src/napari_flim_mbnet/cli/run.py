@@ -77,6 +77,8 @@ def _run(options: Namespace) -> None:
         batch = _count(options, progress)
     for path in batch.set_aside:
         print(f"warning: An earlier result had been edited. It is now {path}", file=sys.stderr)
+    if batch.earlier:
+        print(f"The results of the run before are kept in {batch.earlier}", file=sys.stderr)
     for name, difference in batch.unlike.items():
         print(
             f"warning: {name} is unlike the training images ({difference}). Check its labels.",

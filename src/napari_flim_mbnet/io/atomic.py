@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,9 +11,31 @@ from typing import BinaryIO
 
 from napari_flim_mbnet.core.errors import InputError
 
+_WAITS = (0.05, 0.1, 0.2, 0.4, 0.8)  # seconds; an antivirus lets go of a file within them
+
 
 class WriteError(InputError):
     """A place that cannot be written to. The fault is not in what was to be written."""
+
+
+class FileInUseError(WriteError):
+    """Another program holds a file open. On Windows, it cannot be moved or replaced meanwhile."""
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename a file or a folder, in one step. A file that is at `target` is replaced."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    for wait in (*_WAITS, 0):
+        try:
+            source.replace(target)
+            return
+        except PermissionError as error:
+            refusal = error
+            time.sleep(wait)
+    raise FileInUseError(
+        f"{target if target.exists() else source} is open in another program, or may not be "
+        "changed. Close it, and try again."
+    ) from refusal
 
 
 @contextmanager
@@ -43,7 +66,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            move(partial, path)
         finally:
             partial.unlink(missing_ok=True)
 
@@ -56,8 +79,8 @@ def replacing_folder(path: Path) -> Iterator[Path]:
         try:
             yield partial
             if path.is_dir():
-                path.rename(earlier)
-            partial.rename(path)
+                move(path, earlier)
+            move(partial, path)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
         shutil.rmtree(earlier, ignore_errors=True)

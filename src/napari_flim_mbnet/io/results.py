@@ -11,6 +11,9 @@ from napari_flim_mbnet.core.stored import Stored
 PROGRAM: Literal["napari-flim-mbnet"] = "napari-flim-mbnet"
 COUNTS, OBJECTS, FAILURES, REPORT = "counts.csv", "objects.csv", "failures.csv", "report.html"
 CHECKS, REGIONS, GROUPS = "checks.csv", "regions.csv", "groups.csv"
+PASSED_OVER = "passed_over.csv"
+NOTES = (FAILURES, CHECKS, PASSED_OVER)
+"""The tables that a run writes only if it has something to note."""
 PRODUCTS = {
     "labels": ".tif",
     "classes": ".tif",
@@ -20,6 +23,9 @@ PRODUCTS = {
     "geojson": ".geojson",
 }
 """What can be written for each image: its folder, and its suffix."""
+
+_FILE_BROWSERS = (".DS_Store", "._", "Thumbs.db", "desktop.ini")
+"""How the names of the files begin that a file browser leaves in any folder that it shows."""
 
 Columns = dict[str, list[int | float | str | None]]
 
@@ -34,7 +40,7 @@ class ResultEntry(Stored):
 
     name: str
     key: str
-    """A digest of everything that its results depend on."""
+    """Two digests, joined by a dash: of its input's place, and of all that its results rest on."""
     files: dict[str, str]
     """The checksum of each of its files."""
     counts: Columns
@@ -46,8 +52,13 @@ class ResultEntry(Stored):
     rows: str
     """The checksum of those rows."""
 
+    @property
+    def input_id(self) -> str:
+        """Tells apart the images of one name, such as the same well of two plates."""
+        return self.key.partition("-")[0]
 
-class Record(BaseModel):
+
+class Record(BaseModel, extra="allow"):
     """`run.json`. Its other fields say what made the run."""
 
     program: Literal["napari-flim-mbnet"]
@@ -60,12 +71,24 @@ class Record(BaseModel):
     """Where in it each image's rows start, and where the last one's end."""
     images: list[ResultEntry] = []
 
+    def written(self) -> dict[str, str | None]:
+        """The run's files, each with its checksum if that is known."""
+        files: dict[str, str | None] = {**dict.fromkeys(self.files), **self.checksums}
+        for entry in self.images:
+            files.update(entry.files)
+        return files
+
+
+def is_browser_file(path: Path) -> bool:
+    return path.name.startswith(_FILE_BROWSERS)
+
 
 def file_checksum(path: Path) -> str:
     """The SHA-256 of a file, or one of all that is in a folder."""
     if path.is_dir():
-        parts = (part.name + file_checksum(part) for part in sorted(path.iterdir()))
-        return hashlib.sha256(ascii(list(parts)).encode()).hexdigest()
+        parts = [part for part in sorted(path.iterdir()) if not is_browser_file(part)]
+        checksums = [part.name + file_checksum(part) for part in parts]
+        return hashlib.sha256(ascii(checksums).encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -1,9 +1,10 @@
 """Reading CSV tables however a spreadsheet saved them, and writing them safely."""
 
+import codecs
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -90,8 +91,14 @@ def as_text(cell: str) -> str:
     return re.sub(_FORMULA, "'", cell)
 
 
+def encoding_mark(content: Iterable[bytes]) -> bytes:
+    """What a CSV file must begin with. Without the mark of UTF-8, Excel shows 10µM as 10ÂµM."""
+    return b"" if all(chunk.isascii() for chunk in content) else codecs.BOM_UTF8
+
+
 def write_table(table: pd.DataFrame, path: Path) -> None:
     """Write a CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    safe = table.replace(_FORMULA, "'", regex=True)
+    content = safe.to_csv(index=False, float_format="%.8g", lineterminator="\n").encode()
     with replacing(path) as file:
-        safe = table.replace(_FORMULA, "'", regex=True)
-        safe.to_csv(file, index=False, float_format="%.8g", lineterminator="\n")
+        file.write(encoding_mark([content]) + content)

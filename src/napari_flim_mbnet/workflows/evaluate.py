@@ -117,11 +117,14 @@ def _score_table(
             "with the columns image, t (from 0) and count, or a folder of masks."
         )
     if "count" not in table and set(CORNERS) & set(table):
+        # An image that has only artifacts in the table is known to be empty.
+        listed = list(rows_of_images(table, names, path)["image"].unique())
         boxes = read_boxes(path, names)[0]
         boxes = boxes[~boxes["class"].str.casefold().isin([ARTIFACT, UNREVIEWED])]
-        true = boxes["image"].value_counts().reindex(names, fill_value=0)
-        counts = score_counts(list(found.values()), list(true))  # an image without a box is empty
-        return score_boxes(_found_objects(folder, boxes["class"]), boxes) | counts, names
+        true = boxes["image"].value_counts().reindex(listed, fill_value=0)
+        counts = score_counts([found[name, None] for name in listed], list(true))
+        objects = _found_objects(folder, boxes["class"])
+        return score_boxes(objects[objects["image"].isin(listed)], boxes) | counts, listed
     table = rows_of_images(table, names, path)
     frames = [(n, None) if (n, None) in found else (n, t) for n, t in _frames(table, path)]
     for name, _ in (frame for frame in frames if frame not in found):

@@ -20,9 +20,10 @@ from napari_flim_mbnet.batch.workplace import Stopped
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress, silent
-from napari_flim_mbnet.io.atomic import WriteError
+from napari_flim_mbnet.io.atomic import FileInUseError, WriteError
 from napari_flim_mbnet.io.folders import Images, find_images
-from napari_flim_mbnet.io.results import product_file
+from napari_flim_mbnet.io.results import PASSED_OVER, product_file
+from napari_flim_mbnet.io.tables import write_table
 from napari_flim_mbnet.pipeline.predictor import Pipeline
 from napari_flim_mbnet.settings.batch import BatchSettings
 from napari_flim_mbnet.settings.counting import CountSettings
@@ -43,6 +44,8 @@ class RunResult:
     """The number of images whose results an earlier run had left."""
     set_aside: list[Path]
     """Where earlier results that someone had edited were moved."""
+    earlier: Path | None
+    """The folder that holds the results of the run before, if this run did not replace them all."""
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.counts, self.failures))
@@ -75,6 +78,8 @@ def run(
     products = ("labels", *["classes"] * (len(classes) > 1), *sorted(set(settings.exports)))
     paths = {name: file.path for name, file in files.items()}
     groups = group_of(paths, settings.group_by) if settings.group_by else None
+    passed_over = files.passed_over
+    inputs = [path for file in files.values() for path in file.paths]
     if settings.scheduler:  # its workers have other working directories
         files = find_images({n: replace(f, path=f.path.absolute()) for n, f in files.items()})
     about = describe_run(pipeline, classes, counting, settings)
@@ -85,10 +90,11 @@ def run(
     about["options"] |= {"exports": settings.exports, "group_by": settings.group_by}
     planned = [product_file(product, name) for name in files for product in products]
     planned += summary_files(any(own.regions for own in amended.values()), groups is not None)
+    planned += [PASSED_OVER] if passed_over else []
 
     with _explained(out), open_executor(settings) as executor, open_manifest(Path(out)) as manifest:
         keys = {source.key for source in sources}
-        manifest.begin(about, keys, planned, extras, paths.values(), progress)
+        manifest.begin(about, keys, planned, extras, inputs, progress)
         left = [source for source in sources if source.name not in manifest.entries]
         few, version = len(left) < 2 * executor.workers, about["version"]
         job = Job(
@@ -100,9 +106,25 @@ def run(
         progress(len(files), len(files), "Writing the tables")
         summary = Summary.of(entries, failures, classes, groups)
         corrected = [n for n, own in amended.items() if own.corrections.classes or own.regions]
-        manifest.finish(entries, summary.draft(manifest, files, pipeline, counting, corrected))
+        drafts = summary.draft(manifest, files, pipeline, counting, corrected)
+        if passed_over:
+            drafts[PASSED_OVER] = manifest.place.draft()
+            _write_passed_over(passed_over, drafts[PASSED_OVER])
+        manifest.finish(entries, drafts)
     unlike = {entry.name: entry.unlike for entry in entries if entry.unlike}
-    return RunResult(summary.counts, failures, unlike, len(files) - len(left), manifest.set_aside)
+    return RunResult(
+        summary.counts,
+        failures,
+        unlike,
+        len(files) - len(left),
+        manifest.set_aside,
+        manifest.earlier,
+    )
+
+
+def _write_passed_over(reasons: Mapping[Path, str], path: Path) -> None:
+    names = [str(file).encode(errors="replace").decode() for file in reasons]
+    write_table(pd.DataFrame({"file": names, "reason": list(reasons.values())}), path)
 
 
 @contextmanager
@@ -110,6 +132,8 @@ def _explained(out: str | Path) -> Iterator[None]:
     """Speak of the user's folder, and not of the hidden file in it at which something failed."""
     try:
         yield
+    except FileInUseError:
+        raise
     except WriteError as error:
         cause = getattr(error.__cause__, "strerror", None) or error.__cause__ or error
         raise WriteError(
@@ -119,5 +143,5 @@ def _explained(out: str | Path) -> Iterator[None]:
     except Stopped:
         raise InputError(
             f"A worker cannot see {Path(out).absolute()}. Keep it, and the images, on a file "
-            "system that all workers share."
+            "system that all workers share, and let only one run write to it."
         ) from None

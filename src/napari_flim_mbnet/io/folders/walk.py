@@ -11,7 +11,7 @@ from napari_flim_mbnet.io.results import PRODUCTS, PROGRAM, ResultFolder
 
 HIDDEN, RESULTS = "hidden or system file", "result of an earlier run"
 _SYSTEM = ("__macosx", "@eadir", "$recycle.bin", "system volume information", "thumbs.db")
-_RESULT_FOLDERS = {*PRODUCTS, "edited", "previews", "overlays", "saliency", "children"}
+_RESULT_FOLDERS = {*PRODUCTS, "earlier", "edited", "previews", "overlays", "saliency", "children"}
 
 
 @dataclass
