@@ -14,7 +14,7 @@ from scipy import ndimage
 
 from napari_flim_mbnet.core.lazy import bands
 from napari_flim_mbnet.io.folders import find_images
-from napari_flim_mbnet.mbnet.grids import match_channels
+from napari_flim_mbnet.preprocessing.channels import match_channels
 from napari_flim_mbnet.preprocessing.domain_shift import difference, look
 from napari_flim_mbnet.preprocessing.resampling import Resampled
 

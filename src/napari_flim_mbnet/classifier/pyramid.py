@@ -20,7 +20,10 @@ def peak_of(planes: Array) -> float:
 
 
 def _peak(values: np.ndarray) -> float:
-    return max(float(values.max()), -float(values.min()))
+    """NaN stands for a pixel that was not imaged, and `fmax` and `fmin` pass over it."""
+    highest = np.fmax.reduce(values, axis=None, initial=0)
+    lowest = np.fmin.reduce(values, axis=None, initial=0)
+    return max(float(highest), -float(lowest))
 
 
 def factors_for(window_sizes: np.ndarray, side: int) -> np.ndarray:

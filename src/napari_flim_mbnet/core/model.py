@@ -72,7 +72,10 @@ class Model(Stored):
 
     @abstractmethod
     def statistics(self, planes: Array, diameter: float | None = None) -> Any:
-        """What each tile needs to know of the whole image, whose planes may be lazy and vast."""
+        """What each tile needs to know of the whole image, whose planes may be lazy and vast.
+
+        Pixels that were not imaged are NaN. `preprocessing.sampling` passes over them.
+        """
 
     @abstractmethod
     def object_sizes(self, diameter: float | None = None) -> ObjectSizes: ...

@@ -1,24 +1,9 @@
-"""From an image's raw planes to the channels and the grid that a network works on."""
+"""From an image's raw planes to the grid that a network works on."""
 
 import numpy as np
 from PIL import Image
 
-from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.preprocessing.binning import shrink
-
-
-def match_channels(planes: np.ndarray, channels: int) -> np.ndarray:
-    """Turn grey (C, H, W) planes to colour, or colour to grey, if `channels` asks so."""
-    if len(planes) == channels:
-        return planes
-    if len(planes) == 1:
-        return planes.repeat(channels, axis=0)
-    if (len(planes), channels) == (3, 1):
-        return planes.mean(axis=0, keepdims=True, dtype=np.float32)
-    raise InputError(
-        f"The image has {len(planes)} channels, but the model takes {channels}. "
-        "Choose the same channels for all images."
-    )
 
 
 def resize(planes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -27,9 +27,10 @@ from napari_flim_mbnet.core.tiling import Halo, Tile
 from napari_flim_mbnet.instances.upsampling import enlarge_labels
 from napari_flim_mbnet.mbnet.architecture import Architecture
 from napari_flim_mbnet.mbnet.cpu_inference import Program
-from napari_flim_mbnet.mbnet.grids import match_channels, resize, resize_labels, square_input
+from napari_flim_mbnet.mbnet.grids import resize, resize_labels, square_input
 from napari_flim_mbnet.mbnet.thresholds import Thresholds, doubt_of, sigmoid
 from napari_flim_mbnet.preprocessing.binning import Shrunk, shrink
+from napari_flim_mbnet.preprocessing.channels import match_channels
 from napari_flim_mbnet.preprocessing.normalization import Normalization, Normalizer
 from napari_flim_mbnet.preprocessing.stack_normalization import pool_normalizations
 from napari_flim_mbnet.settings.mbnet import MbnetSettings

@@ -13,12 +13,12 @@ from napari_flim_mbnet.mbnet.batches import TARGETS, TrainingSample, crops, whol
 from napari_flim_mbnet.mbnet.cpu_inference import Program
 from napari_flim_mbnet.mbnet.descent import descend
 from napari_flim_mbnet.mbnet.examples import Example, typical_diameter
-from napari_flim_mbnet.mbnet.grids import match_channels
 from napari_flim_mbnet.mbnet.model import MbnetModel, nearest_factor
 from napari_flim_mbnet.mbnet.network import MbnetNetwork
 from napari_flim_mbnet.mbnet.retraining import draw_back, inherited, stress_mistakes
 from napari_flim_mbnet.mbnet.samples import learn_exposure, make_sheet
 from napari_flim_mbnet.mbnet.thresholds import Thresholds
+from napari_flim_mbnet.preprocessing.channels import match_channels
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 
 _CUT_SHEETS, _CUT_SIDE = 16, 640

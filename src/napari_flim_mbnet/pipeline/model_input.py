@@ -7,28 +7,16 @@ import numpy as np
 
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image
-from napari_flim_mbnet.core.lazy import Array, LazyArray, as_slice, evenly
+from napari_flim_mbnet.core.lazy import Array, evenly
 from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.trained import TrainedOn
-from napari_flim_mbnet.mbnet.grids import match_channels
+from napari_flim_mbnet.preprocessing.channels import Planes
 from napari_flim_mbnet.preprocessing.domain_shift import look
 from napari_flim_mbnet.preprocessing.resampling import Resampled
 
 _SAME_SIZE = 1.05  # pixel sizes within this ratio are one magnification
 _ZOOMS = (1 / 32, 8)
 _MOST_LOOKS = 32
-
-
-class Planes(LazyArray):
-    """The (C, H, W) chosen channels of a single plane, as a model with `channels` takes them."""
-
-    def __init__(self, image: Image, channels: int | None = None) -> None:
-        self._image, self.dtype = image, np.dtype(image.data.dtype)
-        self.shape = (channels or len(image.seen), *image.shape)
-
-    def read(self, window: tuple[range, ...]) -> np.ndarray:
-        channels, rows, columns = map(as_slice, window)
-        return match_channels(self._image.window(rows, columns).planes(), len(self))[channels]
 
 
 def with_channels_of(model: Model, image: Image) -> Image:
@@ -106,7 +94,10 @@ def zoom_to(pixel_size: tuple[float, float] | None, image: Image) -> tuple[float
 
 def view(plane: Image, zoom: tuple[float, float] = (1, 1), channels: int | None = None) -> Array:
     """The still unread (C, h, w) planes for a model."""
-    planes = Planes(plane, channels)
+    return resampled(Planes(plane, channels), zoom)
+
+
+def resampled(planes: Array, zoom: tuple[float, float]) -> Array:
     return planes if zoom == (1, 1) else Resampled(planes, zoom)
 
 

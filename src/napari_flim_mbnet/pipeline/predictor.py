@@ -1,6 +1,6 @@
 """The stages from one time point of an image to its objects, for every kind of model.
 
-1. Prepare: the model's channels, at the model's pixel size (`model_input`).
+1. Prepare: the model's channels, repaired, at the model's pixel size (`preprocessing`).
 2. Predict, and 3. find the instances, in each plane (`Model.segment`).
 4. Stitch z: join the objects of a stack's planes (`stacks`).
 5. Classify: drop the artifacts, and give the rest a class (`classifier`).
@@ -27,8 +27,10 @@ from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.core.segmentation import Segmentation, renumbered
 from napari_flim_mbnet.core.tiling import Halo, Tile
 from napari_flim_mbnet.pipeline.kinds import as_classifier
-from napari_flim_mbnet.pipeline.model_input import view, with_channels_of, zoom_to
+from napari_flim_mbnet.pipeline.model_input import resampled, view, with_channels_of, zoom_to
 from napari_flim_mbnet.preprocessing import domain_shift
+from napari_flim_mbnet.preprocessing.channels import Planes, refuse_mixed_stains
+from napari_flim_mbnet.preprocessing.repair import Repair, within
 from napari_flim_mbnet.preprocessing.resampling import labels_at, positions
 from napari_flim_mbnet.stacks.slabs import StructureSize, slabs, structure_size
 from napari_flim_mbnet.stacks.stitching import StackShape, stack
@@ -77,6 +79,7 @@ class FieldStatistics(NamedTuple):
     """All that a window needs to know of the whole field."""
 
     structure_size: StructureSize
+    repair: Repair | None
     diameter: float | None
     planes: dict[int, Any]
     """The model's statistics of each whole plane that it is run on."""
@@ -120,8 +123,25 @@ class Predictor:
         """The user's, or else the one that the model finds in this field, in the model's pixels."""
         if self._statistics:
             return self._statistics.diameter
-        middle = view(self._frame.plane(self._depth // 2), self._zoom, self._model.channels)
+        middle = self._repaired(self._frame.plane(self._depth // 2))
         return self.pipeline.diameter or self._model.find_diameter(middle)
+
+    @cached_property
+    def repair(self) -> Repair | None:
+        """None for the published methods, which take an image as it is.
+
+        A stack's middle plane stands for all.
+        """
+        if self._statistics:
+            return self._statistics.repair
+        if self._model.halo(self.pipeline.diameter) is None:
+            return None
+        middle = self._frame.plane(self._depth // 2)
+        if (len(middle.seen), self._model.channels) == (3, 1):
+            refuse_mixed_stains(middle)
+        diameters = self._model.object_sizes(self.pipeline.diameter).diameters
+        object_size = max(diameters) / min(self._zoom)
+        return Repair.of(Planes(middle, self._model.channels), object_size)
 
     @property
     def halo(self) -> Halo | None:
@@ -153,7 +173,17 @@ class Predictor:
         known = self._model.trained_on.looks
         if not known:
             return ""
-        return domain_shift.difference(known, domain_shift.look(self._prepare(self._depth // 2)))
+        middle = self._depth // 2
+        shift = domain_shift.difference(known, domain_shift.look(self._prepare(middle)))
+        if shift and self._has_gaps:  # the training images may have had the same ones
+            raw = view(self._slabs.plane(middle), self._zoom, self._model.channels)
+            return shift if domain_shift.difference(known, domain_shift.look(raw)) else ""
+        return shift
+
+    @property
+    def _has_gaps(self) -> bool:
+        """Whether a part of the field was not imaged."""
+        return bool(self.repair and not self.repair.area.is_whole)
 
     @cached_property
     def _model_halo(self) -> Halo | None:
@@ -178,16 +208,22 @@ class Predictor:
             sizes.sure_score,
         )
 
-    def _prepare(self, z: int) -> Array:
-        """The whole (C, H, W) planes that the model sees, still unread."""
-        return view(self._slabs.plane(z), self._zoom, self._model.channels)
+    def _prepare(self, z: int, masked: bool = False) -> Array:
+        """The whole (C, H, W) planes that the model sees, or takes statistics from if `masked`."""
+        return self._repaired(self._slabs.plane(z), masked)
+
+    def _repaired(self, plane: Image, masked: bool = False) -> Array:
+        planes: Array = Planes(plane, self._model.channels)
+        if self.repair:
+            planes = self.repair.masked(planes) if masked else self.repair.filled(planes)
+        return resampled(planes, self._zoom)
 
     def _take_statistics(self, progress: Progress) -> FieldStatistics:
         if self._depth == 1:
-            planes = {0: self._model.statistics(self._prepare(0), self.diameter)}
+            planes = {0: self._model.statistics(self._prepare(0, masked=True), self.diameter)}
         else:
             planes = self._stack_statistics(progress)
-        self._statistics = FieldStatistics(self._structure_size, self.diameter, planes)
+        self._statistics = FieldStatistics(self._structure_size, self.repair, self.diameter, planes)
         return self._statistics
 
     def _stack_statistics(self, progress: Progress) -> dict[int, Any]:
@@ -195,7 +231,7 @@ class Predictor:
         chosen = shape.planes(self._depth)
         for z in chosen:
             progress(z, self._depth, f"Measuring plane {z + 1}")
-            planes = self._prepare(z)
+            planes = self._prepare(z, masked=True)
             if planes.size <= _READ_WHOLE:
                 planes = planes[:]
             statistics.append(self._model.statistics(planes, self.diameter))
@@ -206,7 +242,7 @@ class Predictor:
         planes = self._prepare(z)
         rows, columns = model_window = self._model_window(window, planes.shape[1:])
         tile = None
-        if window != self.whole or self._depth > 1:
+        if window != self.whole or self._depth > 1 or self._has_gaps:
             tile = Tile((rows.start, columns.start), planes.shape[1:], self.statistics.planes[z])
         pixels = planes[:, as_slice(rows), as_slice(columns)]
         try:
@@ -219,6 +255,9 @@ class Predictor:
             inside = (slice(None), *map(as_slice, window))
             own_pixels = ArrayWindow(view(self._slabs.plane(z)), inside)
             found = self._model.drop_enlarged_noise(found, own_pixels)
+        if self.repair and self._has_gaps:
+            raw = Planes(self._frame.plane(z), self._model.channels)
+            found = within(found, self.repair.area.mask(raw, *window))
         return found
 
     def _model_window(self, window: Window, shape: tuple[int, ...]) -> Window:

@@ -68,7 +68,7 @@ class Inputs(Stored):
             fine = levelling.apply(window, (y * factor, x * factor), planes.shape[1:])
             lost = self._shrink(fine)[1][0, top - y :, left - x :]
             samples.append(lost[:_BAND:4, :length:4].ravel())
-        return ContourStatistics(levelling, np.median(np.concatenate(samples)))
+        return ContourStatistics(levelling, np.nanmedian(np.concatenate(samples)))
 
     def _levelling(self, found: ImageStatistics) -> Normalization:
         levelling = self.exposure.levelling_for(found)
