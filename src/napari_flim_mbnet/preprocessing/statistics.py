@@ -16,7 +16,7 @@ VISIBLE = 8.0
 _BLOCK = 8  # pixels a side of the blocks that the statistics are taken over
 _MOST_BLOCKS = 48  # a side, so that the cost does not grow with the image
 _CLIPPED = 0.1  # this share of pixels at the lowest value is a background that was cut off
-_OUTLINE = 6  # times the unevenness of a quiet block, which raw noise does not reach
+_OUTLINE = 5  # times the unevenness of a quiet block, which raw noise does not reach
 _RAW = 2  # raw noise is less than this many times that between neighbouring pixels
 _GLOW = 1 / 4  # of an outline's peak
 
@@ -63,7 +63,7 @@ class ImageStatistics:
         unevenness = quarters.std(axis=(1, 2))
         (quiet,) = quantiles(unevenness, 0.25)
         if self.noise < _RAW * self.pixel_noise:
-            return unevenness > max(_OUTLINE * quiet, self.noise)
+            return unevenness > max(_OUTLINE * quiet, self.noise / 2)
         # Smoothed noise has blotches with outlines of their own.
         stands_out = self.peaks > VISIBLE * self.noise
         return stands_out & (unevenness > max(2 * _OUTLINE * quiet, self.noise))
