@@ -42,6 +42,7 @@ Window = tuple[range, range]
 
 _TILE_VOXELS = 2**23
 _READ_WHOLE = 2**23  # values of a plane that is read at once, and not band by band
+_LEAST_WINDOW = 32  # pixels a side
 _STACK_CONTEXT = 12  # pixels around a section that its contrast and its saddles depend on
 _RESAMPLING_CONTEXT = 2  # pixels
 
@@ -209,13 +210,17 @@ class Predictor:
         )
 
     def _prepare(self, z: int, masked: bool = False) -> Array:
-        """The whole (C, H, W) planes that the model sees, or takes statistics from if `masked`."""
+        """The (C, H, W) planes that the model sees, or takes statistics from if `masked`.
+
+        They are still unread, and a border of padding is cut off.
+        """
         return self._repaired(self._slabs.plane(z), masked)
 
     def _repaired(self, plane: Image, masked: bool = False) -> Array:
         planes: Array = Planes(plane, self._model.channels)
         if self.repair:
             planes = self.repair.masked(planes) if masked else self.repair.filled(planes)
+            planes = ArrayWindow(planes, (slice(None), *map(as_slice, self.repair.area.box)))
         return resampled(planes, self._zoom)
 
     def _take_statistics(self, progress: Progress) -> FieldStatistics:
@@ -239,8 +244,22 @@ class Predictor:
         return dict(zip(chosen, pooled, strict=True))
 
     def _segment_plane(self, z: int, window: Window, progress: Progress = silent) -> Segmentation:
+        area = self.repair.area if self.repair else None
+        if area is None or area.is_whole:
+            return self._predict(z, window, self.whole, progress)
+        rows, columns = map(_overlap_or_nearest, window, area.box)
+        found = self._predict(z, (rows, columns), area.box, progress)
+        imaged = area.mask(Planes(self._frame.plane(z), self._model.channels), *window)
+        corner = rows.start - window[0].start, columns.start - window[1].start
+        return within(found, imaged, corner)
+
+    def _predict(
+        self, z: int, window: Window, box: tuple[range, ...], progress: Progress
+    ) -> Segmentation:
+        """The objects of a window in the `box` of the image that the model sees."""
         planes = self._prepare(z)
-        rows, columns = model_window = self._model_window(window, planes.shape[1:])
+        in_box = _counted_from(box[0], window[0]), _counted_from(box[1], window[1])
+        rows, columns = model_window = self._model_window(in_box, planes.shape[1:])
         tile = None
         if window != self.whole or self._depth > 1 or self._has_gaps:
             tile = Tile((rows.start, columns.start), planes.shape[1:], self.statistics.planes[z])
@@ -249,15 +268,12 @@ class Predictor:
             found = self._model.segment(pixels, self.diameter, tile=tile, progress=progress)
         except InputError as error:
             raise InputError(f"{self.image.name}: {error}") from error
-        if self._zoom != (1, 1) or model_window != window:
-            found = self._carry_back(found, model_window, window)
+        if self._zoom != (1, 1) or model_window != in_box:
+            found = self._carry_back(found, model_window, in_box)
         if max(self._zoom) > 1:
             inside = (slice(None), *map(as_slice, window))
             own_pixels = ArrayWindow(view(self._slabs.plane(z)), inside)
             found = self._model.drop_enlarged_noise(found, own_pixels)
-        if self.repair and self._has_gaps:
-            raw = Planes(self._frame.plane(z), self._model.channels)
-            found = within(found, self.repair.area.mask(raw, *window))
         return found
 
     def _model_window(self, window: Window, shape: tuple[int, ...]) -> Window:
@@ -339,3 +355,14 @@ class Predictor:
     def _correct(self, found: Segmentation, window: Window) -> Segmentation:
         corner = (self.t, 0, window[0].start, window[1].start)
         return self.corrections.apply(found, self._frame.grid_axes, corner)
+
+
+def _overlap_or_nearest(span: range, box: range) -> range:
+    """The part of a span that lies in a box, widened into the box if that is next to nothing."""
+    start = max(min(span.start, box.stop - _LEAST_WINDOW), box.start)
+    stop = min(max(span.stop, box.start + _LEAST_WINDOW), box.stop)
+    return range(start, stop)
+
+
+def _counted_from(box: range, span: range) -> range:
+    return range(span.start - box.start, span.stop - box.start)

@@ -12,7 +12,12 @@ from scipy import ndimage
 from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.lazy import Array, as_slice
 from napari_flim_mbnet.preprocessing.channels import Planes
-from napari_flim_mbnet.preprocessing.padding import PaddingColour, find_padding, padding_colours
+from napari_flim_mbnet.preprocessing.padding import (
+    LEAST_IMAGED,
+    PaddingColour,
+    find_padding,
+    padding_colours,
+)
 from napari_flim_mbnet.preprocessing.round_field import find_round_field
 from napari_flim_mbnet.preprocessing.sampling import BlockGrid, scattered_pixels
 from napari_flim_mbnet.preprocessing.scale_bars import find_scale_bars
@@ -30,6 +35,8 @@ _FOREIGN = 0.01  # of a slide's padding: the most pixels that come near its colo
 class ImagedArea:
     """Small enough to hand to other processes. If all is imaged, it holds no array."""
 
+    box: tuple[range, ...]
+    """The rows and columns that are left when a border of padding is cut off."""
     shape: tuple[int, ...]
     bits: np.ndarray | None = None
     """The `overview`, with eight columns in a byte."""
@@ -95,37 +102,48 @@ def examine(planes: Array, object_size: float) -> tuple[ImagedArea, np.ndarray]:
         return _examine_slide(planes)
     pixels = planes[:]
     sample = scattered_pixels(pixels)
-    imaged = _search(pixels, sample, object_size)
-    if imaged is None or not imaged.any():
-        return ImagedArea(pixels.shape[1:]), sample
-    area = ImagedArea(imaged.shape, np.packbits(imaged, axis=1))
-    return area, scattered_pixels(pixels, imaged)
+    shape = height, width = pixels.shape[1:]
+    box = range(height), range(width)
+    if min(shape) < _LEAST_SEARCHED:
+        return ImagedArea(box, shape), sample
+    imaged = _without_padding(pixels, sample, object_size)
+    if imaged is not None:
+        box = _span(imaged.any(axis=1)), _span(imaged.any(axis=0))
+        sample = scattered_pixels(pixels, imaged)
+    if (ink := find_scale_bars(pixels, sample)) is not None:
+        imaged = _both(imaged, ~ink)
+    if circle := find_round_field(pixels, imaged, object_size):
+        imaged = _both(imaged, circle.inside(range(height), range(width)))
+    if imaged is None:
+        return ImagedArea(box, shape), sample
+    return ImagedArea(box, shape, np.packbits(imaged, axis=1)), scattered_pixels(pixels, imaged)
 
 
-def _search(pixels: np.ndarray, sample: np.ndarray, object_size: float) -> np.ndarray | None:
-    """The (H, W) imaged pixels, or None if that is all of them."""
-    height, width = pixels.shape[1:]
-    if min(height, width) < _LEAST_SEARCHED:
-        return None
+def _without_padding(
+    pixels: np.ndarray, sample: np.ndarray, object_size: float
+) -> np.ndarray | None:
+    """The (H, W) pixels that are no padding, or None if that is all of them."""
     imaged = None
     is_drawing = len(np.unique(sample.sum(axis=0))) < _LEAST_COLOURS
-
-    def leave_out(region: np.ndarray | None) -> None:
-        nonlocal imaged
-        if region is not None:
-            imaged = ~region if imaged is None else imaged & ~region
-
     for colour in padding_colours(sample, _corners(pixels)):
         padding = find_padding(pixels, colour, object_size)
         # An empty field that was compressed has few colours too, but it is the larger part.
-        if padding is not None and not (is_drawing and padding.mean() > 0.5):
-            leave_out(padding)
-    if imaged is not None:
-        sample = scattered_pixels(pixels, imaged)
-    leave_out(find_scale_bars(pixels, sample))
-    if circle := find_round_field(pixels, imaged, object_size):
-        leave_out(~circle.inside(range(height), range(width)))
+        if padding is None or (is_drawing and padding.mean() > 0.5):
+            continue
+        rest = _both(imaged, ~padding)
+        if rest.mean() > LEAST_IMAGED:
+            imaged = rest
     return imaged
+
+
+def _both(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
+    return second if first is None else first & second
+
+
+def _span(line: np.ndarray) -> range:
+    """From the first true value to the last."""
+    places = np.flatnonzero(line)
+    return range(places[0], places[-1] + 1)
 
 
 def _corners(pixels: np.ndarray) -> np.ndarray:
@@ -147,7 +165,7 @@ def _examine_slide(planes: Array) -> tuple[ImagedArea, np.ndarray]:
         if is_padding.any() and has_noise and near.mean() < _FOREIGN * is_padding.mean():
             sample = specimen.swapaxes(0, 1).reshape(len(mosaic), -1).astype(np.float32)
             return _padded_slide(planes, padding), sample
-    return ImagedArea(planes.shape[1:]), sample
+    return ImagedArea(tuple(map(range, planes.shape[1:])), planes.shape[1:]), sample
 
 
 def _padded_slide(planes: Array, padding: PaddingColour) -> ImagedArea:
@@ -156,4 +174,4 @@ def _padded_slide(planes: Array, padding: PaddingColour) -> ImagedArea:
     step = -(-max(shape) // _OVERVIEW)
     tops, lefts = (np.minimum(np.arange(0, size, step) + step // 2, size - 1) for size in shape)
     overview = padding.distances(BlockGrid(tops, lefts, 1, 1).mosaic(planes)) > 0
-    return ImagedArea(shape, np.packbits(overview, axis=1), step, padding)
+    return ImagedArea(tuple(map(range, shape)), shape, np.packbits(overview, axis=1), step, padding)

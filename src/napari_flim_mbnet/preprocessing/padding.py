@@ -14,12 +14,14 @@ from scipy import ndimage
 from napari_flim_mbnet.preprocessing.noise import grey_value
 from napari_flim_mbnet.preprocessing.sampling import quantiles
 
+LEAST_IMAGED = 0.1
+"""Of the frame. Less is an object on a plain background."""
+
 _LEAST_LINE = 32  # pixels
 _LEAST_GAP = 64  # pixels a side of padding that does not reach the frame
 _WOBBLE = 1.5  # pixels by which a line may stray
 _STRAIGHT = 0.8  # the share of the padding's edge that lies on lines
 _MOST_EDGE = 12  # times the frame's height and width together; more is a ragged background
-_LEAST_IMAGED = 0.1  # of the frame
 _LEAST_SAMPLED = 8  # pixels of a colour, among those of the sample
 _BLEND = 2  # pixels beside a slanted edge that interpolation has mixed with the padding
 
@@ -75,7 +77,7 @@ def find_padding(
         if _edge_length(candidates) > _MOST_EDGE * sum(near.shape):
             continue
         region = _large_or_at_frame(candidates)
-        if not region.any() or region.mean() > 1 - _LEAST_IMAGED:
+        if not region.any() or region.mean() > 1 - LEAST_IMAGED:
             continue
         if _ends_in_a_step(region, near) and _is_straight(region, least_line):
             return with_blended_edge(region)

@@ -82,12 +82,28 @@ def _fill(pixels: np.ndarray, imaged: np.ndarray, median: np.ndarray) -> np.ndar
     return filled
 
 
-def within(found: Segmentation, imaged: np.ndarray) -> Segmentation:
-    """Cut objects to the `imaged` pixels, and drop those that lie mostly outside them."""
-    labels = found.labels * imaged
+def within(found: Segmentation, imaged: np.ndarray, corner: tuple[int, ...]) -> Segmentation:
+    """Lay objects into a window at a `corner`, and cut them to its (h, w) `imaged` pixels.
+
+    Those that lie mostly on pixels that were not imaged are dropped.
+    """
+
+    def laid(plane: np.ndarray) -> np.ndarray:
+        rows, columns = (
+            np.clip(np.arange(size) - start, 0, known - 1)
+            for size, start, known in zip(imaged.shape, corner, plane.shape, strict=True)
+        )
+        return plane.take(rows, axis=0).take(columns, axis=1) * imaged
+
+    labels = laid(found.labels)
     inside = np.bincount(labels.ravel(), minlength=found.count + 1)[1:]
     keep = np.append(False, inside >= _LEAST_IMAGED * object_areas(found.labels))
-    saliency = found.saliency * imaged
-    return renumbered(
-        replace(found, labels=labels * keep[labels], coarse_saliency=saliency, factor=1)
+    parts = found.parts and found.parts._replace(labels=laid(found.parts.labels))
+    found = replace(
+        found,
+        labels=labels * keep[labels],
+        coarse_saliency=laid(found.saliency),
+        factor=1,
+        parts=parts,
     )
+    return renumbered(found)
