@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from napari_flim_mbnet.compiled.jit import jit
+from napari_flim_mbnet.compiled.union_find import unite
 from napari_flim_mbnet.core.rle import LABEL, ROW, START, STOP, T, Z
 
 _AT_ONCE = 2048  # objects
@@ -75,20 +76,11 @@ def _pieces(lines: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndar
             above += 1
         other = above
         while lines[other] == lines[run] - 1 and starts[other] < stops[run]:
-            first, second = _root(parents, other), _root(parents, run)
-            parents[max(first, second)] = min(first, second)
+            unite(parents, other, run)
             other += 1
     for run in range(len(lines)):
         parents[run] = parents[parents[run]]
     return parents
-
-
-@jit()
-def _root(parents: np.ndarray, run: int) -> int:
-    while parents[run] != run:
-        parents[run] = parents[parents[run]]
-        run = parents[run]
-    return run
 
 
 def _links(runs: np.ndarray, pieces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -20,6 +20,7 @@ from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.core.segmentation import Segmentation, keep_objects
 from napari_flim_mbnet.core.stored import Stored, StoredArray
 from napari_flim_mbnet.core.tiling import Halo, Tile
+from napari_flim_mbnet.core.uncertainty import image_uncertainty
 from napari_flim_mbnet.settings.classifier import ARTIFACT, ClassifierSettings
 
 if TYPE_CHECKING:
@@ -209,7 +210,7 @@ class ClassifierModel(Model):
             return replace(result, coarse_saliency=_saliency(result.labels, result.scores))
         starts = self.detector.starts(pyramid.shape, whole(shape)[0] + np.tile(corner, 2))
         finds = self.detector.search(pyramid, starts, progress)
-        doubt = float(np.max(4 * finds.scores * (1 - finds.scores), initial=0))
+        doubt = image_uncertainty(finds.scores)
         finds = finds.at(finds.scores >= self.settings.min_score)
         labels = paint_ellipses(finds.boxes, finds.tilts, shape, corner)
         seen = np.bincount(labels.ravel(), minlength=len(finds.scores) + 1)[1:] > 0

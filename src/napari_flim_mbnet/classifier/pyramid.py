@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 
 from napari_flim_mbnet.classifier.boxes import clip, sizes
+from napari_flim_mbnet.compiled.interpolation import sample_plane
 from napari_flim_mbnet.compiled.jit import jit
 from napari_flim_mbnet.core.lazy import Array, bands
 from napari_flim_mbnet.core.tiling import Tile
@@ -87,11 +88,6 @@ def _sample(
                 for tap in range(2):
                     own = int(place) + tap - corner[axis]
                     taps[axis, tap, step] = min(max(own, 0), level.shape[axis + 1] - 1)
+        rows, columns = (taps[0, 0], taps[0, 1], shares[0]), (taps[1, 0], taps[1, 1], shares[1])
         for channel in range(len(level)):
-            for y in range(side):
-                above, below = level[channel, taps[0, 0, y]], level[channel, taps[0, 1, y]]
-                for x in range(side):
-                    left, right, across = taps[1, 0, x], taps[1, 1, x], shares[1, x]
-                    upper = above[left] + across * (above[right] - above[left])
-                    lower = below[left] + across * (below[right] - below[left])
-                    out[index, channel, y, x] = upper + shares[0, y] * (lower - upper)
+            sample_plane(level[channel].ravel(), level.shape[2], rows, columns, out[index, channel])

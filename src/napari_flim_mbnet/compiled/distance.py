@@ -1,4 +1,4 @@
-"""A Euclidean distance transform that looks only as far as is needed."""
+"""Distance transforms of label images, for what SciPy's cannot do or does far more slowly."""
 
 import numpy as np
 
@@ -68,3 +68,24 @@ def _along_rows(gaps: np.ndarray, owners: np.ndarray, first: int, end: int) -> N
         for x in range(width):
             turn = keys[x] & (2**_TURN_BITS - 1)
             owners[y, x] = labels[np.uintp(x + (turn >> 1) * (2 * (turn & 1) - 1))]
+
+
+@jit()
+def depths(labels: np.ndarray) -> np.ndarray:
+    """Each pixel's chamfer distance from the nearest pixel that has another label.
+
+    Unlike a transform of the mask, it falls to 1 between objects that touch.
+    """
+    height, width = labels.shape
+    found = np.where(labels > 0, np.float32(min(height, width)), np.float32(0))
+    for way in (1, -1):
+        for y in range(height) if way > 0 else range(height - 1, -1, -1):
+            for x in range(width) if way > 0 else range(width - 1, -1, -1):
+                if not labels[y, x]:
+                    continue
+                for dy, dx, step in ((0, 1, 1.0), (1, 0, 1.0), (1, 1, 1.4), (1, -1, 1.4)):
+                    v, u = y - way * dy, x - way * dx
+                    if 0 <= v < height and 0 <= u < width:
+                        before = found[v, u] if labels[v, u] == labels[y, x] else 0.0
+                        found[y, x] = min(found[y, x], before + step)
+    return found

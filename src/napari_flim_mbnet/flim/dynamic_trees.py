@@ -4,6 +4,7 @@ import numpy as np
 
 from napari_flim_mbnet.compiled.jit import jit
 from napari_flim_mbnet.compiled.threads import each
+from napari_flim_mbnet.compiled.union_find import unite
 
 # A node's record, which lies in one piece since the queue jumps all over the image.
 _NEIGHBOURS, _COST, _ROOT, _VALUES = 0, 4, 5, 6
@@ -57,13 +58,6 @@ def _link(
     count, at = len(nodes), np.uintp
     node_at, parent = np.empty(len(free), np.int32), np.empty(count, np.int32)
     sizes = np.empty(count, np.int32)
-
-    def first_of(node: int) -> int:
-        while parent[at(node)] != node:
-            parent[at(node)] = parent[at(parent[at(node)])]
-            node = parent[at(node)]
-        return node
-
     for node in range(count):
         node_at[at(places[node])], parent[node], sizes[node] = node, node, 0
     for node in range(count):
@@ -75,8 +69,7 @@ def _link(
             other = nodes[node, _NEIGHBOURS + k]
             # Two free pixels are joined from the later one.
             if other != node and (k < 2 or not free[at(place)]):
-                one, two = first_of(node), first_of(other)
-                parent[at(max(one, two))] = min(one, two)
+                unite(parent, node, other)
     for node in range(count):
         parent[node] = parent[at(parent[node])]
         sizes[at(parent[node])] += 1

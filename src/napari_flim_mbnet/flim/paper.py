@@ -12,6 +12,7 @@ from napari_flim_mbnet.core.model import ObjectSizes, require
 from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.core.segmentation import Segmentation, object_means
 from napari_flim_mbnet.core.tiling import Tile
+from napari_flim_mbnet.core.uncertainty import uncertainty
 from napari_flim_mbnet.flim.delineation import delineate, scale_lab, to_lab
 from napari_flim_mbnet.flim.encoder import activations, learn_encoder
 from napari_flim_mbnet.flim.memory import Memory
@@ -52,7 +53,7 @@ class PaperFlimModel(FlimEncoderModel):
         saliency = self.mean_saliency(features, len(self.blocks) - 1, planes.shape[1:])
         labels = delineate(saliency, lab, self.settings)
         scores = object_means(labels, saliency)
-        doubt = float(np.mean(4 * saliency * (1 - saliency)))
+        doubt = float(uncertainty(saliency).mean())  # its objects have no probabilities
         classes = np.zeros(len(scores), int)
         return Segmentation(labels, classes, scores, self.class_names, saliency, doubt=doubt)
 

@@ -4,6 +4,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from napari_flim_mbnet.compiled.jit import jit
+from napari_flim_mbnet.compiled.union_find import find_root, unite
 
 
 def split(mask: np.ndarray, height: np.ndarray, neck: float, least_peak: float = 0) -> np.ndarray:
@@ -60,14 +61,6 @@ def _framed(mask: np.ndarray) -> tuple[np.ndarray, tuple[int, ...]]:
 
 
 @register_jitable
-def _root(parent: np.ndarray, member: int) -> int:
-    while parent[member] != member:
-        parent[member] = parent[parent[member]]
-        member = parent[member]
-    return member
-
-
-@register_jitable
 def _over(height: float, own: float, step: int) -> bool:
     """Whether falling water bares the neighbour at `step` first."""
     return height >= own if step < 0 else height > own
@@ -93,7 +86,7 @@ def _climb(
                 best, top, towards = other, heights[other], step
         parent[pixel] = best if best and _over(top, heights[pixel], towards) else pixel
     for pixel in range(1, len(places)):
-        parent[pixel] = _root(parent, parent[pixel])
+        parent[pixel] = find_root(parent, parent[pixel])
     for pixel in range(1, len(places)):
         own, beside = parent[pixel], False
         for step in steps:
@@ -119,14 +112,14 @@ def _flood(
         for step in steps:
             other = numbers[places[pixel] + step]
             if other and _over(heights[other], heights[pixel], step):
-                high, low = _root(parent, parent[pixel]), _root(parent, other)
+                high, low = find_root(parent, parent[pixel]), find_root(parent, other)
                 if heights[low] > heights[high]:
                     high, low = low, high
                 if heights[pixel] >= neck * heights[low] or heights[low] < least_peak:
                     parent[low] = high
     count = 0
     for pixel in range(1, len(places)):
-        peak = _root(parent, parent[pixel])
+        peak = find_root(parent, parent[pixel])
         if labels[peak] == 0:
             count += 1
             labels[peak] = count
@@ -148,16 +141,16 @@ def _fill(
         run = other = 0
         while run < len(starts) and other < len(starts):
             if starts[run] + step < stops[other] and starts[other] < stops[run] + step:
-                parent[_root(parent, parent[other])] = _root(parent, parent[run])
+                unite(parent, parent[other], parent[run])
             if stops[run] + step < stops[other]:
                 run += 1
             else:
                 other += 1
     for run in range(len(starts)):
-        areas[_root(parent, parent[run])] += stops[run] - starts[run]
-    outside = _root(parent, parent[0])
+        areas[find_root(parent, parent[run])] += stops[run] - starts[run]
+    outside = find_root(parent, parent[0])
     for run in range(len(starts)):
-        hole = _root(parent, parent[run])
+        hole = find_root(parent, parent[run])
         if hole != outside and areas[hole] <= largest:
             for place in range(starts[run], stops[run]):
                 line[place] = True

@@ -15,6 +15,7 @@ from napari_flim_mbnet.core.segmentation import (
     object_means,
 )
 from napari_flim_mbnet.core.stored import Stored
+from napari_flim_mbnet.core.uncertainty import image_uncertainty
 from napari_flim_mbnet.instances.watershed import fill_holes, split_pixels
 from napari_flim_mbnet.metrics import matched_objects
 
@@ -42,12 +43,8 @@ class ThresholdedObjects(NamedTuple):
 
 
 def doubt_of(scores: np.ndarray) -> float:
-    """In 0..1: the mean variance of the objects' being real, as a share of the most it can be.
-
-    A score of a half is the least that a blob can have, so it stands for no chance.
-    """
-    chances = np.clip(2 * scores - 1, 0, 1)
-    return float(np.sum(4 * chances * (1 - chances)) / (len(chances) + 1))
+    """A score of a half is the least that a blob can have, so it stands for no chance."""
+    return image_uncertainty(np.clip(2 * scores - 1, 0, 1))
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:

@@ -14,11 +14,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from napari_flim_mbnet.analysis.corrections import Corrections
 from napari_flim_mbnet.classifier.boxes import boxes_of
 from napari_flim_mbnet.classifier.model import ClassifierModel
+from napari_flim_mbnet.compiled.interpolation import sample
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.lazy import Array, ArrayWindow, as_slice
@@ -26,12 +26,13 @@ from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.core.segmentation import Segmentation, renumbered
 from napari_flim_mbnet.core.tiling import Halo, Tile
+from napari_flim_mbnet.instances.upsampling import labels_at
 from napari_flim_mbnet.pipeline.kinds import as_classifier
 from napari_flim_mbnet.pipeline.model_input import resampled, view, with_channels_of, zoom_to
 from napari_flim_mbnet.preprocessing import domain_shift
 from napari_flim_mbnet.preprocessing.channels import Planes, refuse_mixed_stains
 from napari_flim_mbnet.preprocessing.repair import Repair, within
-from napari_flim_mbnet.preprocessing.resampling import labels_at, positions
+from napari_flim_mbnet.preprocessing.resampling import positions
 from napari_flim_mbnet.stacks.slabs import StructureSize, slabs, structure_size
 from napari_flim_mbnet.stacks.stitching import StackShape, stack
 from napari_flim_mbnet.stacks.stored_markers import constraints_in
@@ -301,10 +302,7 @@ class Predictor:
             if parts:
                 part_labels = labels_at(parts.labels.astype(np.int32), *places)
                 parts = parts._replace(labels=part_labels.astype(np.uint8))
-            steps, firsts = self._zoom, [axis[0] for axis in places]
-            saliency = ndimage.affine_transform(
-                found.saliency, steps, firsts, labels.shape, order=1, mode="nearest"
-            )
+            saliency = sample(found.saliency[None], *places)[0]
         found = replace(found, labels=labels, coarse_saliency=saliency, factor=1, parts=parts)
         return renumbered(found)
 

@@ -8,7 +8,6 @@ import hashlib
 import numpy as np
 from scipy import ndimage, sparse
 
-from napari_flim_mbnet.compiled.jit import jit
 from napari_flim_mbnet.core.lazy import Array, LazyArray
 
 _BITS = np.unpackbits(np.frombuffer(hashlib.shake_128().digest(128**2 // 8), np.uint8))
@@ -71,25 +70,3 @@ def _weights(wanted: range, zoom: float, size: int) -> tuple[sparse.csr_array, s
 def positions(wanted: range, zoom: float, corner: int = 0) -> np.ndarray:
     """Where some pixels lie in a window, from `corner`, of the resampled image."""
     return (np.array(wanted) + 0.5) * zoom - 0.5 - corner
-
-
-@jit()
-def labels_at(labels: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Sample labels between their pixels. Of four neighbours' labels, the heaviest wins."""
-    out = np.empty((len(rows), len(columns)), np.int32)
-    height, width = labels.shape
-    for row, y in enumerate(np.clip(rows, 0, height - 1)):
-        top, below, v = int(y), min(int(y) + 1, height - 1), y - int(y)
-        for column in range(len(columns)):
-            x = min(max(columns[column], 0), width - 1)
-            left, right, u = int(x), min(int(x) + 1, width - 1), x - int(x)
-            near = labels[top, left], labels[top, right], labels[below, left], labels[below, right]
-            weights = (1 - v) * (1 - u), (1 - v) * u, v * (1 - u), v * u
-            best = 0.0
-            for label in near:
-                weight = 0.0
-                for k in range(4):
-                    weight += weights[k] * (near[k] == label)
-                if weight > best:
-                    best, out[row, column] = weight, label
-    return out

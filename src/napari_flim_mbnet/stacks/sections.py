@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from napari_flim_mbnet.compiled.jit import jit
+from napari_flim_mbnet.compiled.distance import depths
 from napari_flim_mbnet.core.segmentation import Segmentation, keep_objects, object_means
 
 _RIM = 5  # pixels across the square that clears a section's salient rim away
@@ -73,21 +73,3 @@ def _contrasts(labels: np.ndarray, planes: np.ndarray) -> np.ndarray:
         around = np.bincount(rings.ravel(), plane.ravel(), count + 1) / areas
         squares += object_means(labels, np.square(plane - around[labels]))
     return np.sqrt(squares)
-
-
-@jit()
-def depths(labels: np.ndarray) -> np.ndarray:
-    """Each pixel's chamfer distance from the nearest pixel that has another label."""
-    height, width = labels.shape
-    found = np.where(labels > 0, np.float32(min(height, width)), np.float32(0))
-    for way in (1, -1):
-        for y in range(height) if way > 0 else range(height - 1, -1, -1):
-            for x in range(width) if way > 0 else range(width - 1, -1, -1):
-                if not labels[y, x]:
-                    continue
-                for dy, dx, step in ((0, 1, 1.0), (1, 0, 1.0), (1, 1, 1.4), (1, -1, 1.4)):
-                    v, u = y - way * dy, x - way * dx
-                    if 0 <= v < height and 0 <= u < width:
-                        before = found[v, u] if labels[v, u] == labels[y, x] else 0.0
-                        found[y, x] = min(found[y, x], before + step)
-    return found

@@ -13,11 +13,12 @@ from scipy import ndimage
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
+from napari_flim_mbnet.compiled.distance import depths
 from napari_flim_mbnet.core.segmentation import Segmentation
 from napari_flim_mbnet.core.trained import StackConstraint
 from napari_flim_mbnet.instances.watershed import split
 from napari_flim_mbnet.stacks.constraints import obey
-from napari_flim_mbnet.stacks.sections import depths, sections
+from napari_flim_mbnet.stacks.sections import sections
 
 # Lengths along z, as shares of the thickness.
 _STRIDE = 0.1  # between the planes that the model is run on

@@ -10,6 +10,7 @@ from napari_flim_mbnet.compiled.smoothing import gaussian
 from napari_flim_mbnet.core.segmentation import Segmentation
 from napari_flim_mbnet.core.stored import Stored
 from napari_flim_mbnet.core.tiling import Tile
+from napari_flim_mbnet.core.uncertainty import image_uncertainty
 from napari_flim_mbnet.flim.contour.constraints import MarkerConstraint, obey
 from napari_flim_mbnet.flim.contour.inputs import Inputs
 from napari_flim_mbnet.flim.contour.learned_decoder import LearnedDecoder
@@ -57,8 +58,7 @@ class Finder(Stored):
         prior_of = {label: prior for prior in self.priors for label in prior.labels}
         radii = np.array([prior_of[label].radius for label in classes])
         labels = redraw(labels, sure_odds, radii, fine, self.inputs.factor)
-        chances = candidates.chances
-        doubt = float(np.sum(4 * chances * (1 - chances)) / (np.sum(1 - (1 - chances) ** 4) + 1))
+        doubt = image_uncertainty(candidates.chances)
         saliency = 0.5 + 0.5 * np.tanh(0.5 * odds)
         result = Segmentation(
             labels, classes - 1, scores, class_names, saliency, self.inputs.factor, doubt
