@@ -9,10 +9,10 @@ from scipy import ndimage
 
 from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.markers import BACKGROUND, OBJECT, Markers
-from napari_flim_mbnet.io.folders import find_images, find_partners
-from napari_flim_mbnet.io.formats import IMAGE_SUFFIXES
+from napari_flim_mbnet.io.folders import find_images
 from napari_flim_mbnet.io.images import read_labels
-from napari_flim_mbnet.io.labels.markers import MARKER_SUFFIXES, read_markers
+from napari_flim_mbnet.io.labels.markers import find_markers, read_markers
+from napari_flim_mbnet.io.labels.masks import find_masks
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SETS = ("schisto", "nuclei", "blood", "leukocytes", "histology")
@@ -32,15 +32,15 @@ class Field:
 @cache
 def fields(name: str, split: str) -> list[Field]:
     images = find_images(DATA / name / split / "images")
-    masks = find_partners(list(images), DATA / name / split / "masks", IMAGE_SUFFIXES, "mask")
-    return [Field(s, file.read(), read_labels(masks[s])) for s, file in images.items()]
+    masks = find_masks(images, DATA / name / split / "masks")
+    return [Field(s, file.read(), read_labels(masks[s].path)) for s, file in images.items()]
 
 
 def marked(name: str, marker_set: str) -> list[tuple[Image, Markers]]:
     """The training images of one of the marker sets a, b and c."""
     images = find_images(DATA / name / "train" / "images")
     folder = DATA / name / "markers" / marker_set
-    files = find_partners(list(images), folder, MARKER_SUFFIXES, "marker file")
+    files = find_markers(images, folder)
     return [(images[stem].read(), read_markers(path)) for stem, path in files.items()]
 
 

@@ -5,6 +5,7 @@ from .analysis.tracking import tracks_layer_data as tracks_layer_data
 from .classifier.examples import Labelled as Labelled
 from .classifier.model import ClassifierModel as ClassifierModel
 from .core.errors import InputError as InputError
+from .core.errors import InputWarning as InputWarning
 from .core.image import Image as Image
 from .core.markers import Markers as Markers
 from .core.segmentation import Segmentation as Segmentation

@@ -12,8 +12,9 @@ from scenes import cells
 import napari_flim_mbnet as fm
 from napari_flim_mbnet.io.atomic import replacing
 from napari_flim_mbnet.io.container import checksum
-from napari_flim_mbnet.io.folders import find_images, find_partners
+from napari_flim_mbnet.io.folders import find_images
 from napari_flim_mbnet.io.labels.boxes import rows_of_images
+from napari_flim_mbnet.io.labels.markers import find_markers
 from napari_flim_mbnet.io.tables import read_table, write_table
 
 CLEAN = "index,axis-0,axis-1,label\n0,3.4,5.6,cell\n1,7.0,1.0,background\n"
@@ -169,10 +170,10 @@ def test_names_and_partners(tmp_path):
         (tmp_path / name).touch()
     names = list(find_images(tmp_path))
     assert names == ["a", "b.png", "b.tif", "c"]
-    assert list(find_partners(names, tmp_path / "m", (".csv", "-seeds.txt"), "file")) == ["a", "c"]
+    assert list(find_markers(names, tmp_path / "m")) == ["a", "c"]
     (tmp_path / "m/b.csv").touch()
     with pytest.raises(fm.InputError, match="several images"):
-        find_partners(names, tmp_path / "m", (".csv",), "file")
+        find_markers(names, tmp_path / "m")
 
 
 @pytest.fixture(scope="module", params=["default", "paper"])

@@ -3,8 +3,8 @@ import unicodedata
 import pytest
 
 import napari_flim_mbnet as fm
-from napari_flim_mbnet.io.folders import find_images, find_partners, folded
-from napari_flim_mbnet.io.labels.markers import MARKER_SUFFIXES
+from napari_flim_mbnet.io.folders import find_images, folded
+from napari_flim_mbnet.io.labels.markers import find_markers
 
 
 def make(root, *names):
@@ -37,7 +37,7 @@ def test_odd_names(tmp_path):
     make(folder, f"{decomposed}.png", "m/É, (1) [x].csv", "~$a.png")
     for source in (folder, folder / "*.png", folder / f"{decomposed}.png"):
         assert list(find_images(source)) == [decomposed]
-    assert find_partners([decomposed], folder / "m", MARKER_SUFFIXES, "marker file")
+    assert find_markers([decomposed], folder / "m")
 
 
 def test_no_two_images_share_a_name(tmp_path):
@@ -50,7 +50,7 @@ def test_only_cell_counter_xml_is_a_marker_file(tmp_path):
     make(tmp_path, "a.csv")
     (tmp_path / "a.xml").write_text("<annotation/>")
     (tmp_path / "CellCounter_b.xml").write_text("<CellCounter_Marker_File/>")
-    found = find_partners(["a", "b"], tmp_path, MARKER_SUFFIXES, "marker file")
+    found = find_markers(["a", "b"], tmp_path)
     assert [path.name for path in found.values()] == ["a.csv", "CellCounter_b.xml"]
 
 

@@ -3,13 +3,18 @@
 import argparse
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
 from napari_flim_mbnet.cli import demo, evaluate, export, run, search, suggest, train
-from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.errors import InputError, InputWarning
 
 _VERBS = (demo, train, run, evaluate, suggest, search, export)
+
+
+def _print_warning(message: Warning | str, *where: object, **more: object) -> None:
+    print(f"warning: {message}", file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -28,7 +33,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         verb.register(verbs)
     try:
         options = parser.parse_args(arguments)
-        options.action(options)
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", InputWarning)
+            warnings.showwarning = _print_warning
+            options.action(options)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -32,6 +32,9 @@ class Markers:
     axes: str = ""
     """A letter for each column of `points` before the row, such as "TZ". Left empty, they follow
     the image's own order."""
+    in_file: np.ndarray | None = None
+    """Of markers from a file, the (N, 2) rows and columns before they were rounded. They may yet
+    turn out to be in micrometres, or on a turned photo."""
 
     @classmethod
     def from_points(

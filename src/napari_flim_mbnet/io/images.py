@@ -206,19 +206,28 @@ def open_labels(path: str | Path) -> Image:
     return Image(found.data, axes, str(path), (), size, step, levels=found.levels)
 
 
-def read_labels(path: str | Path) -> np.ndarray:
-    """Read a mask or label image as (T,)(Z,)Y,X whole numbers."""
+def read_label_samples(path: str | Path) -> np.ndarray:
+    """A label image as (T,)(Z,)Y,X and a last axis of its channels or colours."""
     image = open_labels(path)
     check_size(image.name, *image.grid)
-    data, axes = np.asarray(image.data), image.axes
-    order = [axes.index(axis) for axis in image.grid_axes]
-    data = np.moveaxis(data, order, range(len(order))).reshape(*image.grid, -1)
-    values = data[..., :3] if image.length("S") > 2 else data[..., : image.length("C")]
-    labels = data[..., 0]
-    whole = data.dtype.kind != "f" or ((labels % 1 == 0) & (labels < 2**53)).all()
-    if (values[..., 1:] != labels[..., None]).any() or not whole or labels.min() < 0:
+    order = [image.axes.index(axis) for axis in image.grid_axes]
+    data = np.moveaxis(np.asarray(image.data), order, range(len(order))).reshape(*image.grid, -1)
+    return data[..., :1] if image.length("S") == 2 else data  # grey with alpha
+
+
+def whole_labels(samples: np.ndarray, path: str | Path) -> np.ndarray:
+    """The one whole number that each pixel of `read_label_samples` must have."""
+    labels = samples[..., 0]
+    grey = (samples[..., 1:3] == labels[..., None]).all()
+    whole = samples.dtype.kind != "f" or ((labels % 1 == 0) & (labels < 2**53)).all()
+    if not grey or not whole or labels.min() < 0:
         raise InputError(
             f"{path} has colours, fractions or negative values, but a label image is expected. "
             "Save it as one channel of whole numbers, with 0 where nothing is labelled."
         )
-    return labels.astype(np.int64) if data.dtype.kind in "fb" else labels
+    return labels.astype(np.int64) if samples.dtype.kind in "fb" else labels
+
+
+def read_labels(path: str | Path) -> np.ndarray:
+    """Read a label image as (T,)(Z,)Y,X whole numbers."""
+    return whole_labels(read_label_samples(path), path)

@@ -1,44 +1,77 @@
-"""Reading CSV tables however a spreadsheet saved them, and writing them safely."""
+"""Reading tables however a spreadsheet saved them, and writing them safely."""
 
 import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from python_calamine import CalamineWorkbook
 
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.io.atomic import replacing
 from napari_flim_mbnet.io.reading import reading
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _FORMULA = r"^(?=[=+\-@\t\r'])"
 _GROUPING = "grouping"  # the mark that a spreadsheet with that separator puts between thousands
 
 
-def read_table(path: Path, required: Sequence[str]) -> pd.DataFrame:
+def read_table(path: Path, required: Sequence[str], *otherwise: Sequence[str]) -> pd.DataFrame:
     """Read the table whose header has the `required` columns, as text, indexed by line number.
 
-    Commas, semicolons or tabs separate. Column names come back in lower case. Lines above the
-    header and empty rows are passed over.
+    It is a sheet of a workbook, or text with commas, semicolons or tabs. Column names come back in
+    lower case. Lines above the header and empty rows are passed over. `otherwise` gives other sets
+    of columns that would do.
     """
     with reading(path, "a table", "Save it as CSV UTF-8."):
-        text = path.read_text("utf-8-sig")
-        for separator in ",;\t":
-            lines = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        for lines, grouping in _readings(path):
             rows = {n: [cell.strip() for cell in row] for n, row in enumerate(lines, 1)}
             for number, row in rows.items():
                 header = [cell.lower() for cell in row]
-                if set(required) <= set(header):
+                if any(set(columns) <= set(header) for columns in (required, *otherwise)):
                     body = {n: cells for n, cells in rows.items() if n > number and any(cells)}
                     table = _table(path, header, body)
-                    table.attrs[_GROUPING] = "." if separator == ";" else ","
+                    table.attrs[_GROUPING] = grouping
                     return table
     raise InputError(
         f"{path} has no header with the columns {', '.join(required)}. Add or rename the columns."
     )
+
+
+def _readings(path: Path) -> Iterator[tuple[Iterable[list[str]], str]]:
+    """The rows of each sheet, or with each separator, and the mark that could group thousands."""
+    stored = path.read_bytes()
+    if stored.startswith(_WORKBOOK_STARTS):  # people also rename files, so the suffix says little
+        book = CalamineWorkbook.from_filelike(io.BytesIO(stored))
+        for name in book.sheet_names:
+            cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
+            yield ([_cell_text(cell) for cell in row] for row in cells), ","
+        return
+    text = _decoded(stored)
+    for separator in ",;\t":
+        lines = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
+        yield lines, "." if separator == ";" else ","
+
+
+def _cell_text(cell: object) -> str:
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+
+
+def _decoded(stored: bytes) -> str:
+    """Excel saves "Unicode text" as UTF-16, and plain CSV in the system's code page."""
+    if stored.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return stored.decode("utf-16")
+    try:
+        return stored.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return stored.decode("cp1252")
 
 
 def _table(path: Path, header: list[str], body: dict[int, list[str]]) -> pd.DataFrame:

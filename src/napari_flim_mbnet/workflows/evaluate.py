@@ -18,7 +18,7 @@ from napari_flim_mbnet.io.images import read_labels
 from napari_flim_mbnet.io.labels.boxes import read_boxes, rows_of_images
 from napari_flim_mbnet.io.labels.masks import find_masks, read_mask
 from napari_flim_mbnet.io.results import ResultFolder
-from napari_flim_mbnet.io.tables import numbers, read_table
+from napari_flim_mbnet.io.tables import TABLE_SUFFIXES, numbers, read_table
 from napari_flim_mbnet.metrics import Tally
 from napari_flim_mbnet.settings.classifier import ARTIFACT, UNREVIEWED
 
@@ -84,16 +84,16 @@ def evaluate(out: str | Path, truth: str | Path, progress: Progress = silent) ->
     names = list(dict.fromkeys(table["image"]))
     if not found:
         raise InputError(f"{folder.counts} lists no image. See {folder.failures}, and run again.")
-    if truth.suffix.lower() == ".csv":
+    if truth.suffix.lower() in TABLE_SUFFIXES:
         scores, scored = _score_table(folder, found, truth)
         return Evaluation(scores, sorted(set(names) - set(scored)))
     masks = find_masks(names, truth)
 
     def pairs() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for done, (name, path) in enumerate(masks.items()):
+        for done, (name, mask_file) in enumerate(masks.items()):
             progress(done, len(masks), name)
             labels = read_labels(folder.labels(name))
-            mask = read_mask(path, labels.shape)
+            mask = read_mask(mask_file, labels)
             yield from [(labels, mask)] if (name, None) in found else zip(labels, mask, strict=True)
 
     return Evaluation(score_masks(pairs()), [name for name in names if name not in masks])

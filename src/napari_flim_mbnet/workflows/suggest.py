@@ -8,8 +8,8 @@ import pandas as pd
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress, silent
-from napari_flim_mbnet.io.folders import Images, find_images, find_partners
-from napari_flim_mbnet.io.labels.markers import MARKER_SUFFIXES
+from napari_flim_mbnet.io.folders import Images, find_images
+from napari_flim_mbnet.io.labels.markers import find_markers
 from napari_flim_mbnet.io.labels.masks import find_masks, read_mask
 from napari_flim_mbnet.metrics import tally_pixels
 from napari_flim_mbnet.workflows.segment import segment
@@ -30,17 +30,18 @@ def suggest(
     files = {name: file for name, file in find_images(images).items() if name not in marked}
     if not files:
         raise InputError("Every image is marked already. Give other images.")
-    truths = find_masks(list(files), masks) if masks else {}
+    truths = find_masks(files, masks) if masks else {}
     names = list(truths or files)
     rows = []
     for done, name in enumerate(names):
         progress(done, len(names), name)
         row: dict[str, object] = {"image": name, "path": files[name].path}
         try:
-            result = segment(model, files[name].read())
+            image = files[name].read()
+            result = segment(model, image)
             row |= {"count": result.count, "doubt": result.doubt}
             if truths:
-                truth = read_mask(truths[name], result.labels.shape)
+                truth = read_mask(truths[name], image)
                 row["f_beta"] = tally_pixels(result.labels, truth).f_beta()
         except InputError as error:
             row["error"] = str(error)
@@ -53,4 +54,4 @@ def suggest(
 
 def marked_names(images: Images, markers: str | Path) -> list[str]:
     """The images that have a file in the markers folder."""
-    return list(find_partners(list(find_images(images)), markers, MARKER_SUFFIXES, "marker file"))
+    return list(find_markers(find_images(images), markers))

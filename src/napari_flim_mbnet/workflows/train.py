@@ -16,8 +16,9 @@ from napari_flim_mbnet.flim.learning import learn_flim
 from napari_flim_mbnet.flim.memory import Memory
 from napari_flim_mbnet.flim.model import FeaturePoint, FlimModel
 from napari_flim_mbnet.flim.patches import Marker
-from napari_flim_mbnet.io.folders import Images, find_images, find_partners
-from napari_flim_mbnet.io.labels.markers import MARKER_SUFFIXES, read_markers
+from napari_flim_mbnet.io.folders import Images, find_images
+from napari_flim_mbnet.io.labels.marker_fit import place_markers
+from napari_flim_mbnet.io.labels.markers import find_markers, read_markers
 from napari_flim_mbnet.pipeline.model_input import describe, view, zoom_to
 from napari_flim_mbnet.settings.flim import FlimSettings
 from napari_flim_mbnet.stacks.slabs import slabs, structure_size
@@ -45,6 +46,8 @@ def learn(
     With one `memory` and the same image objects in every call, it gives the same model sooner.
     """
     settings, memory = settings or FlimSettings(), memory or Memory()
+    placed = place_markers([(as_image(image), markers) for image, markers in marked])
+    marked = [(image, markers) for (image, _), markers in zip(marked, placed, strict=True)]
     where = ", ".join(dict.fromkeys(markers.name for _, markers in marked)) or "the input"
     pairs = [(as_image(image), markers) for image, markers in marked if len(markers)]
     labels = {str(label) for _, markers in pairs for label in np.unique(markers.labels)}
@@ -147,5 +150,7 @@ def read_marked(
 ) -> dict[str, tuple[Image, Markers]]:
     """By name, the images of a file, folder or glob that have a file in the markers folder."""
     paths = find_images(images)
-    files = find_partners(list(paths), markers, MARKER_SUFFIXES, "marker file")
-    return {n: (paths[n].read(), read_markers(path, class_names)) for n, path in files.items()}
+    files = find_markers(paths, markers)
+    pairs = [(paths[n].read(), read_markers(path, class_names)) for n, path in files.items()]
+    placed = zip(files, pairs, place_markers(pairs), strict=True)
+    return {name: (image, own) for name, (image, _), own in placed}

@@ -3,7 +3,6 @@
 from napari_flim_mbnet.io.folders.discovery import Images, find_images, find_joined
 from napari_flim_mbnet.io.folders.experiment import Experiment
 from napari_flim_mbnet.io.folders.names import folded, stem
-from napari_flim_mbnet.io.folders.partners import find_partners
 from napari_flim_mbnet.io.folders.walk import is_hidden
 
 __all__ = [
@@ -11,7 +10,6 @@ __all__ = [
     "Images",
     "find_images",
     "find_joined",
-    "find_partners",
     "folded",
     "is_hidden",
     "stem",

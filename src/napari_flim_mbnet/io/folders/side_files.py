@@ -17,9 +17,14 @@ from napari_flim_mbnet.io.folders.names import beginnings, folded, stem
 from napari_flim_mbnet.io.images import open_labels
 
 MASK = "mask"
+MASK_PREFIXES = r"masks?|labels?"
+MASK_WORDS = (
+    r"(?:cp[-_ ])?masks?|labels?|lbl|seg|(?:simple[-_ ])?segmentations?|segmented|gt|truth"
+    r"|ground[-_ ]?truth|instances?|annotations?|object[-_ ]identities|object[-_ ]predictions"
+)
+"""What programs put after an image's name for its mask, and people call a folder of masks."""
 _WORDS = {
-    MASK: r"(cp[-_ ])?masks?|labels?|lbl|seg|(simple[-_ ])?segmentations?|segmented|gt|truth"
-    r"|ground[-_ ]?truth|instances?|annotations?|object[-_ ]identities|object[-_ ]predictions",
+    MASK: MASK_WORDS,
     "overlay": r"overlays?|merged?|composite|(cp[-_ ])?outlines?|cp[-_ ]output|stitchpreview",
     "thumbnail": r"thumbs?|thumbnails?|previews?",
     "result of another program": r"(cp[-_ ])?flows|cellprob|dp|probabilities|uncertainty|saliency",
@@ -30,9 +35,9 @@ _LOOKED_AT = 3  # files of each kind
 _WINDOW = 2048  # pixels a side
 
 
-def without_mask_word(name: str) -> str | None:
+def _without_mask_word(name: str) -> str | None:
     """Of a folded stem such as `cell_cp_masks` or `mask_cell`, the image's."""
-    found = _ENDINGS[MASK].fullmatch(name) or re.fullmatch(r"(?:mask|label)s?[-_ ](.+)", name)
+    found = _ENDINGS[MASK].fullmatch(name) or re.fullmatch(rf"(?:{MASK_PREFIXES})[-_ ](.+)", name)
     return found[1] if found else None
 
 
@@ -80,7 +85,7 @@ def _common_folders(paths: Sequence[Path]) -> set[Path]:
 
 def _by_word(path: Path, name: str, common: set[Path]) -> tuple[str, str] | None:
     """The kind that its name or folder gives a file, and the name of the image that it is for."""
-    if owner := without_mask_word(name):
+    if owner := _without_mask_word(name):
         return MASK, owner
     for kind, ending in _ENDINGS.items():
         if found := ending.fullmatch(name):

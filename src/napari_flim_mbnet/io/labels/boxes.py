@@ -9,6 +9,8 @@ import pandas as pd
 from napari_flim_mbnet.classifier.boxes import CORNERS, extents
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.io.folders import folded, stem
+from napari_flim_mbnet.io.labels.json_labels import coco_images
+from napari_flim_mbnet.io.reading import reading
 from napari_flim_mbnet.io.tables import numbers, read_table
 
 _COLUMNS = ["image", "class", "xmin", "ymin", "xmax", "ymax"]
@@ -41,9 +43,24 @@ def rows_of_images(table: pd.DataFrame, names: Sequence[str], path: Path) -> pd.
     return table.assign(image=table["image"].map(images)).dropna(subset="image")
 
 
+def _coco_boxes(path: Path) -> pd.DataFrame:
+    """As `read_table` would give them."""
+    rows = []
+    with reading(path, "COCO boxes"):
+        for image in coco_images(path):
+            for own in image.annotations:
+                x, y, width, height = own["bbox"]
+                corners = {"xmin": x, "ymin": y, "xmax": x + width, "ymax": y + height}
+                cells = {corner: f"{value:.2f}" for corner, value in corners.items()}
+                rows.append({"image": str(image.file_name), "class": own["class"], **cells})
+        if not rows:
+            raise ValueError("it lists no annotations")
+    return pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype=str)
+
+
 def read_boxes(path: Path, names: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
     """The boxes of these images, and a sentence on each kind of row that was left out."""
-    every = read_table(path, _COLUMNS)
+    every = _coco_boxes(path) if path.suffix.lower() == ".json" else read_table(path, _COLUMNS)
     table = rows_of_images(every, names, path)[_COLUMNS]
     notes = []
     if len(others := every["image"].drop(table.index)):

@@ -50,19 +50,24 @@ def read_cell_counter(path: Path, class_names: Sequence[str]) -> Markers:
     return _markers(path, clicks, class_names)
 
 
-def read_rois(path: Path, class_names: Sequence[str]) -> Markers:
-    if path.suffix.lower() == ".roi":  # its name is that of the file, and so of the image
-        return _markers(path, list(_clicks(path, path.read_bytes(), "")), class_names)
+def stored_rois(path: Path) -> list[tuple[str, bytes]]:
+    """The name and bytes of each ROI. A single file's name is that of the image, and no ROI's."""
+    if path.suffix.lower() == ".roi":
+        return [("", path.read_bytes())]
     with zipfile.ZipFile(path) as archive:
-        members = [
-            m for m in archive.infolist() if re.fullmatch(r"(.*/)?[^./][^/]*\.roi", m.filename)
-        ]
-        if not members or sum(member.file_size for member in members) > _MOST_BYTES:
+        every = archive.infolist()
+        members = [m for m in every if re.fullmatch(r"(.*/)?[^./][^/]*\.roi", m.filename)]
+        if (every and not members) or sum(member.file_size for member in members) > _MOST_BYTES:
             raise ValueError(f"it holds no ROIs, or over {_MOST_BYTES // 2**20} MiB of them")
-        clicks: list[_Click] = []
+        rois = []
         for member in members:
             with archive.open(member) as file:
-                clicks += _clicks(path, file.read(member.file_size), Path(member.filename).stem)
+                rois.append((Path(member.filename).stem, file.read(member.file_size)))
+        return rois
+
+
+def read_rois(path: Path, class_names: Sequence[str]) -> Markers:
+    clicks = [click for name, stored in stored_rois(path) for click in _clicks(path, stored, name)]
     return _markers(path, clicks, class_names)
 
 
@@ -71,7 +76,7 @@ def _clicks(path: Path, stored: bytes, name: str) -> Iterator[_Click]:
     if roi.roitype != roifile.ROI_TYPE.POINT or roi.integer_coordinates is None:
         raise InputError(
             f"{path} holds an ROI of the type {roi.roitype.name.lower()}, but markers are points. "
-            "Click with the multi-point tool, or save outlines as a label image."
+            "Click with the multi-point tool, or give outlines as masks."
         )
     # ImageJ's versions differ on where a pixel's centre is, but agree on the whole numbers. Those
     # have 16 bits, though.
