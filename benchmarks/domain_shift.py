@@ -15,7 +15,7 @@ from scipy import ndimage
 from napari_flim_mbnet.core.lazy import bands
 from napari_flim_mbnet.io.folders import find_images
 from napari_flim_mbnet.preprocessing.channels import match_channels
-from napari_flim_mbnet.preprocessing.domain_shift import difference, look
+from napari_flim_mbnet.preprocessing.domain_shift import difference, profile
 from napari_flim_mbnet.preprocessing.resampling import Resampled
 
 NAMES = (*SETS, "bccd", "pinworm")
@@ -58,15 +58,17 @@ def main() -> None:
     split, rng = parser.parse_args().split, np.random.default_rng(0)
     known, own, foreign, changed, times = {}, {}, {}, {}, []
     for name in NAMES:
-        known[name] = list(map(look, images(name, "train", 32)))
+        known[name] = list(map(profile, images(name, "train", 32)))
         tests = images(name, split, MOST)
         start = time.process_time()
-        own[name] = list(map(look, tests))
+        own[name] = list(map(profile, tests))
         times.append((time.process_time() - start) / len(tests))
         some = [tests[index] for index in bands(len(tests), 1, CHANGED)]
         # A model sees a foreign image with its own number of channels.
-        foreign[name] = {count: [look(match_channels(p, count)) for p in some] for count in (1, 3)}
-        changed[name] = [[look(f(p.astype(np.float32))) for p in some] for f in CHANGES.values()]
+        foreign[name] = {
+            count: [profile(match_channels(p, count)) for p in some] for count in (1, 3)
+        }
+        changed[name] = [[profile(f(p.astype(np.float32))) for p in some] for f in CHANGES.values()]
     print("", "set", "learned from", "own images", "other sets", *CHANGES, "", sep=" | ")
     for name, looks in known.items():
         channels = len(images(name, "train", 1)[0])

@@ -15,7 +15,7 @@ from napari_flim_mbnet.core.lazy import LazyArray
 from napari_flim_mbnet.io.folders import find_images
 from napari_flim_mbnet.io.models import load_model
 from napari_flim_mbnet.pipeline.predictor import Pipeline, Predictor
-from napari_flim_mbnet.preprocessing.domain_shift import difference, look
+from napari_flim_mbnet.preprocessing.domain_shift import difference, profile
 
 PURPLE = (0.4, 0.7, 0.2)
 
@@ -40,7 +40,7 @@ def noise(deviation):
 @pytest.fixture(scope="module")
 def looks():
     return {
-        len(make()): [look(make(seed, 40 + 10 * seed)) for seed in range(3)]
+        len(make()): [profile(make(seed, 40 + 10 * seed)) for seed in range(3)]
         for make in (glowing, coloured)
     }
 
@@ -59,7 +59,7 @@ def looks():
 )
 def test_a_difference_is_named(looks, make, words):
     planes = make()
-    assert words in difference(looks[len(planes)], look(planes))
+    assert words in difference(looks[len(planes)], profile(planes))
 
 
 @pytest.mark.parametrize(
@@ -76,30 +76,32 @@ def test_a_difference_is_named(looks, make, words):
 )
 def test_ordinary_fields_pass_however_empty(looks, make):
     planes = make()
-    assert difference(looks[len(planes)], look(planes)) == ""
+    assert difference(looks[len(planes)], profile(planes)) == ""
 
 
 def test_dust_on_the_usual_background_is_an_empty_field(looks):
     dust = np.moveaxis(stained(cells(0, 300, 3, 33), [(0.1, 0.1, 0.1)]).pixels, -1, 0)
-    assert difference(looks[3], look(dust)) == ""
-    assert "other colours" in difference(looks[3], look(5.0 * dust - 900))
+    assert difference(looks[3], profile(dust)) == ""
+    assert "other colours" in difference(looks[3], profile(5.0 * dust - 900))
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(1e-9, 0), (257, 0), (3, 30_000), (1, -500)])
 def test_gain_and_offset_cancel(gain, offset):
     planes = coloured()
-    assert look(planes)[:-2] == pytest.approx(look(planes * float(gain) + offset)[:-2], abs=0.01)
+    assert profile(planes)[:-2] == pytest.approx(
+        profile(planes * float(gain) + offset)[:-2], abs=0.01
+    )
 
 
 @given(st.sampled_from([(1, 1, 1), (3, 2, 500), (1, 64, 64), (3, 70, 99), (5, 80, 64)]), st.data())
 def test_any_image_has_a_finite_look(shape, source):
     kind = source.draw(st.sampled_from([np.uint8, np.int16, np.uint32]))
-    assert np.isfinite(look(source.draw(arrays(kind, shape)))).all()
+    assert np.isfinite(profile(source.draw(arrays(kind, shape)))).all()
 
 
 def test_looks_of_another_length_never_flag(looks):
-    assert difference([(0.5,), ()], look(glowing())) == difference(looks[1], (0.5,)) == ""
-    assert difference([(0.5,), *looks[1]], look(2000 - glowing()))
+    assert difference([(0.5,), ()], profile(glowing())) == difference(looks[1], (0.5,)) == ""
+    assert difference([(0.5,), *looks[1]], profile(2000 - glowing()))
 
 
 def test_little_of_a_slide_is_read():
@@ -110,7 +112,7 @@ def test_little_of_a_slide_is_read():
             self.pixels += np.prod([len(part) for part in window])
             return photograph(np.eye(len(window[1]), len(window[2])))[None]
 
-    assert look(slide := Slide())
+    assert profile(slide := Slide())
     assert slide.pixels < 1_000_000
 
 

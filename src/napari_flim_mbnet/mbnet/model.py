@@ -28,6 +28,7 @@ from napari_flim_mbnet.instances.upsampling import enlarge_labels
 from napari_flim_mbnet.mbnet.architecture import Architecture
 from napari_flim_mbnet.mbnet.cpu_inference import Program
 from napari_flim_mbnet.mbnet.grids import resize, resize_labels, square_input
+from napari_flim_mbnet.mbnet.object_size import find_other_diameter
 from napari_flim_mbnet.mbnet.thresholds import Thresholds, doubt_of, sigmoid
 from napari_flim_mbnet.preprocessing.binning import Shrunk, shrink
 from napari_flim_mbnet.preprocessing.channels import match_channels
@@ -140,6 +141,11 @@ class MbnetModel(Model):
 
     def pool_statistics(self, statistics: Sequence[Any], thickness: float) -> Sequence[Any]:
         return pool_normalizations(statistics, thickness) if self.exposure else statistics
+
+    def find_diameter(self, planes: Array) -> float | None:
+        if self.halo() is None:  # as published
+            return None
+        return find_other_diameter(planes, self.diameter, self.trained_on.looks, self.segment)
 
     def object_sizes(self, diameter: float | None = None) -> ObjectSizes:
         return ObjectSizes([diameter or self.diameter])

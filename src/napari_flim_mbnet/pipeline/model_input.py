@@ -11,7 +11,7 @@ from napari_flim_mbnet.core.lazy import Array, evenly
 from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.trained import TrainedOn
 from napari_flim_mbnet.preprocessing.channels import Planes
-from napari_flim_mbnet.preprocessing.domain_shift import look
+from napari_flim_mbnet.preprocessing.domain_shift import profile
 from napari_flim_mbnet.preprocessing.resampling import Resampled
 
 _SAME_SIZE = 1.05  # pixel sizes within this ratio are one magnification
@@ -116,7 +116,9 @@ def describe(images: Sequence[Image], earlier: TrainedOn | None = None) -> Train
         check_channel_order(first, image)
     sizes = [earlier.pixel_size if earlier else None, *(image.pixel_size for image in images)]
     pixel_size = next(filter(None, sizes), None)
-    looks = [look(view(image, zoom_to(pixel_size, image))) for image in evenly(images, _MOST_LOOKS)]
+    looks = [
+        profile(view(image, zoom_to(pixel_size, image))) for image in evenly(images, _MOST_LOOKS)
+    ]
     return TrainedOn(
         pixel_size=pixel_size,
         channels=first.seen,

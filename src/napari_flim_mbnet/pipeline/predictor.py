@@ -176,10 +176,16 @@ class Predictor:
         if not known:
             return ""
         middle = self._depth // 2
-        shift = domain_shift.difference(known, domain_shift.look(self._prepare(middle)))
+        ratio = max(self._model.object_sizes().diameters) / self.diameter if self.diameter else 1
+
+        def shift_of(planes: Array) -> str:
+            at_trained_size = resampled(planes, (ratio, ratio))
+            return domain_shift.difference(known, domain_shift.profile(at_trained_size))
+
+        shift = shift_of(self._prepare(middle))
         if shift and self._has_gaps:  # the training images may have had the same ones
             raw = view(self._slabs.plane(middle), self._zoom, self._model.channels)
-            return shift if domain_shift.difference(known, domain_shift.look(raw)) else ""
+            return shift if shift_of(raw) else ""
         return shift
 
     @property

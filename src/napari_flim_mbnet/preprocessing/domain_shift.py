@@ -1,7 +1,8 @@
 """Tell when an image is unlike those that a model learned from.
 
-A look is a few traits, taken along some rows and columns, in which gain and offset cancel, and then
-the raw median and contrast. Models store looks, so a change of meaning must change their length.
+An image's profile is a few traits, taken along some rows and columns, in which gain and offset
+cancel, and then the raw median and contrast. Models store profiles, as `trained_on.looks`, so a
+change of meaning must change their length.
 """
 
 from collections.abc import Sequence
@@ -37,12 +38,12 @@ class _Traits(NamedTuple):
 
 
 _TOLERANCE = np.array(_Traits(0.3, 0.27, 0.27, 0.3, 0.25, 0.08, 1.0, 0.6, 0.4))
-"""Set on the training images of seven sets, by `benchmarks/looks.py --split train`."""
+"""Set on the training images of seven sets, by `benchmarks/domain_shift.py --split train`."""
 _ALL_TOGETHER = 1.4  # the length of all gaps, in tolerances, that counts as much as one whole gap
 _QUIET = -5.0  # less noise than this is as good as none
 
 
-def look(planes: Array) -> tuple[float, ...]:
+def profile(planes: Array) -> tuple[float, ...]:
     """A few numbers that describe (C, H, W) raw planes, read from a bounded sample of them.
 
     There are none for an empty field or a tiny image, of which nothing can be told.
@@ -54,7 +55,7 @@ def look(planes: Array) -> tuple[float, ...]:
     span = highest.max() - lowest
     if not span:
         return ()
-    tops = np.array([np.count_nonzero(own) / own.size for own in lines == highest])
+    at_highest = (lines == highest).mean(axis=(1, 2))
     lines -= lowest
     lines /= span
     grey = lines.mean(axis=0)
@@ -71,13 +72,18 @@ def look(planes: Array) -> tuple[float, ...]:
     found = _Traits(
         ground,
         *_colours(binned),
-        tops[tops < 1].max(initial=0) * (1.2 - ground),
+        at_highest[at_highest < 1].max(initial=0) * (1.2 - ground),
         np.log2(max(_noise(grey, 1, 0.25) / (high - low), 2**_QUIET)),
         _blur(grey),
         _size(grey),
     )
     raw = lowest + span * middle, span * (high - low)
     return tuple(float(f"{value:.4g}") for value in (*found, *raw))
+
+
+def detail_size(numbers: Sequence[float]) -> float | None:
+    """Log2 of the size of the detail in a profile, or None if that is of an empty field."""
+    return _Traits(*numbers[:-2]).size if len(numbers) == len(_TOLERANCE) + 2 else None
 
 
 def _lines(planes: Array) -> np.ndarray:
@@ -89,14 +95,13 @@ def _lines(planes: Array) -> np.ndarray:
         starts.append((middles - side // 2).clip(0, size - side))
     windows = [planes[:, y : y + side, x : x + side] for y in starts[0] for x in starts[1]]
     step = max(2 * len(windows) * side**2 // _PIXELS, 1)
-    turns = [own for window in windows for own in (window, window.swapaxes(1, 2))]
-    return np.concatenate([own[:, step // 2 :: step] for own in turns], axis=1).astype(
-        np.float32, "C"
-    )
+    both_ways = [turned for window in windows for turned in (window, window.swapaxes(1, 2))]
+    lines = np.concatenate([window[:, step // 2 :: step] for window in both_ways], axis=1)
+    return lines.astype(np.float32, "C")
 
 
 def _ranks(values: np.ndarray, *shares: float) -> np.ndarray:
-    """Quantiles, without the overhead that `np.quantile` has on so few values."""
+    """Quantiles by the lower rank, which stored profiles rest on."""
     return np.sort(values, axis=None)[(np.array(shares) * values.size).astype(int)]
 
 
@@ -150,10 +155,10 @@ def _size(grey: np.ndarray) -> float:
     return np.average(np.arange(len(gains)), weights=gains)
 
 
-def difference(looks: Sequence[Sequence[float]], other: Sequence[float]) -> str:
+def difference(profiles: Sequence[Sequence[float]], other: Sequence[float]) -> str:
     """In a few words, how an image differs from the most similar training image, if by much."""
     length = len(_TOLERANCE) + 2
-    known = np.array([own for own in looks if len(own) == length])
+    known = np.array([numbers for numbers in profiles if len(numbers) == length])
     if not len(known) or len(other) != length or _is_bare(known, *other[-2:]):
         return ""
     # A few images show only a part of what is usual.
@@ -188,4 +193,6 @@ def _words(gap: _Traits) -> list[str]:
         "finer detail, as at a lower magnification": gap.size < -1,
         "coarser detail, as at a higher magnification": gap.size > 1,
     }
-    return [words for words in found if found[words]] + [w for w in details if details[w]][:1]
+    changes = [words for words, holds in found.items() if holds]
+    causes = [words for words, holds in details.items() if holds]
+    return changes + causes[:1]
