@@ -41,6 +41,8 @@ class Image:
     """The time between the frames of a time-lapse in seconds."""
     warnings: tuple[str, ...] = ()
     """Sentences on what the file lacks, for the user to read."""
+    pixel_size_from_file: bool = False
+    """Whether only a file vouches for the pixel size, which a model then checks."""
     orientation: int = 1
     """A photo's EXIF tag. `data` is as stored, but other programs show it turned if it is not 1."""
 
@@ -177,6 +179,7 @@ class Image:
         image = replace(
             self, channel_names=names, pixel_size=size, z_step=z_step, frame_interval=interval
         )
+        image = replace(image, pixel_size_from_file=False) if given.pixel_size else image
         counts = (0, min(self.length("S"), 3) * self.length("C"))  # of a blank RGB field too
         if len(given.channel_names) not in counts and image.channel_labels != given.channel_names:
             raise InputError(

@@ -64,6 +64,7 @@ class ImageFile:
             levels=found.levels,
             frame_interval=stated.frame_interval,
             warnings=found.warnings,
+            pixel_size_from_file=True,
             orientation=stated.orientation,
         )
         if not lazily and image.data.size * image.data.dtype.itemsize <= _AT_ONCE:

@@ -29,6 +29,7 @@ from napari_flim_mbnet.core.tiling import Halo, Tile
 from napari_flim_mbnet.instances.upsampling import labels_at
 from napari_flim_mbnet.pipeline.kinds import as_classifier
 from napari_flim_mbnet.pipeline.model_input import resampled, view, with_channels_of, zoom_to
+from napari_flim_mbnet.pipeline.stated_size import with_checked_pixel_size
 from napari_flim_mbnet.preprocessing import domain_shift
 from napari_flim_mbnet.preprocessing.channels import Planes, refuse_mixed_stains
 from napari_flim_mbnet.preprocessing.repair import Repair, within
@@ -93,6 +94,8 @@ class Predictor:
     def __init__(
         self, pipeline: Pipeline, image: Image, t: int = 0, corrections: Corrections | None = None
     ) -> None:
+        if not pipeline.diameter:
+            image = with_checked_pixel_size(pipeline.model, image)
         self.pipeline, self.image, self.t = pipeline, image, t
         self.corrections = corrections or Corrections()
         self._model = pipeline.model
