@@ -16,6 +16,18 @@ from napari_flim_mbnet.io.labels.masks import find_masks
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SETS = ("schisto", "nuclei", "blood", "leukocytes", "histology")
+SPECIMENS = tuple(folder.parent.name for folder in sorted(DATA.glob("specimens/*/markers")))
+LEFT_OUT = (
+    "phase_3t3",
+    "ecoli_phase",
+    "cornea",
+    "tcell_membrane",
+    "tnbc",
+    "colonies",
+    "neuroblastoma_nuclei",
+    "mito_em",
+)
+"""One kind of each family, which the first stages of pretraining do not see."""
 MASK_CLASSES = {"leukocytes": ("cytoplasm", "nucleus")}
 """The sets whose masks hold classes in place of object IDs."""
 
@@ -29,17 +41,21 @@ class Field:
     mask: np.ndarray
 
 
+def folder_of(name: str) -> Path:
+    return DATA / "specimens" / name if name in SPECIMENS else DATA / name
+
+
 @cache
 def fields(name: str, split: str) -> list[Field]:
-    images = find_images(DATA / name / split / "images")
-    masks = find_masks(images, DATA / name / split / "masks")
+    images = find_images(folder_of(name) / split / "images")
+    masks = find_masks(images, folder_of(name) / split / "masks")
     return [Field(s, file.read(), read_labels(masks[s].path)) for s, file in images.items()]
 
 
 def marked(name: str, marker_set: str) -> list[tuple[Image, Markers]]:
     """The training images of one of the marker sets a, b and c."""
-    images = find_images(DATA / name / "train" / "images")
-    folder = DATA / name / "markers" / marker_set
+    images = find_images(folder_of(name) / "train" / "images")
+    folder = folder_of(name) / "markers" / marker_set
     files = find_markers(images, folder)
     return [(images[stem].read(), read_markers(path)) for stem, path in files.items()]
 

@@ -26,7 +26,7 @@ def add_verb(verbs: Verbs, name: str, summary: str, action: object) -> argparse.
 
 
 def add_model(parser: argparse.ArgumentParser, kinds: str = "a model file") -> None:
-    ready = " or ".join(READY_MODELS)
+    ready = " or ".join(("cells", *READY_MODELS))
     parser.add_argument("model", metavar="MODEL", help=f"{kinds}, or a ready model: {ready}")
 
 

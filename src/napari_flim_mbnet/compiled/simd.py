@@ -93,6 +93,16 @@ def add(typing: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
+def subtract(typing: Any, first: Any, second: Any) -> Any:
+    return _VECTOR(first, second), lambda _, builder, __, values: builder.fsub(*values)
+
+
+@intrinsic
+def divide(typing: Any, first: Any, second: Any) -> Any:
+    return _VECTOR(first, second), lambda _, builder, __, values: builder.fdiv(*values)
+
+
+@intrinsic
 def multiply(typing: Any, first: Any, second: Any) -> Any:
     return _VECTOR(first, second), lambda _, builder, __, values: builder.fmul(*values)
 

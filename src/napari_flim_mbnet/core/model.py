@@ -84,6 +84,10 @@ class Model(Stored):
     def describe(self, citation: int) -> str:
         """For a methods paragraph: "a network that ...", citing its paper as [citation]."""
 
+    def for_channels(self, channels: int) -> "Model":
+        """The model for an image with so many channels. Only `cells` adapts to them."""
+        return self
+
     def find_diameter(self, planes: Array) -> float | None:
         """The diameter for a whole image, whose planes may be lazy, if the user gave none."""
         return None

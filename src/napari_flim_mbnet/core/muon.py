@@ -19,7 +19,7 @@ class Muon:
         self.momenta = {kernel: torch.zeros_like(kernel).flatten(1) for kernel in kernels}
 
     @torch.no_grad()
-    def step(self, rate: float) -> None:
+    def step(self, rate: float | Tensor) -> None:
         for kernel, momentum in self.momenta.items():
             assert kernel.grad is not None
             gradient = kernel.grad.flatten(1)
@@ -29,4 +29,4 @@ class Muon:
                 gram = direction @ direction.T
                 gram = gram.addmm(gram, gram, beta=-4.775, alpha=2.0315)
                 direction = direction.addmm(gram, direction, beta=3.4445)
-            kernel.mul_(1 - rate * _DECAY).sub_(direction.view(kernel.shape), alpha=rate)
+            kernel.mul_(1 - rate * _DECAY).sub_(rate * direction.view(kernel.shape))

@@ -1,6 +1,7 @@
 """Learn a FLIM network from markers, by the method that the settings name."""
 
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 from napari_flim_mbnet.core.lazy import Array
 from napari_flim_mbnet.core.progress import Progress, silent
@@ -9,6 +10,7 @@ from napari_flim_mbnet.flim.memory import Memory
 from napari_flim_mbnet.flim.model import FlimModel
 from napari_flim_mbnet.flim.paper import learn_paper_model
 from napari_flim_mbnet.flim.patches import Marker
+from napari_flim_mbnet.flim.pretrained.learning import learn_pretrained_model
 from napari_flim_mbnet.settings.flim import FlimSettings
 
 
@@ -24,5 +26,10 @@ def learn_flim(
 
     Those include background and every class.
     """
-    learn = learn_paper_model if settings.decoder == "mean" else learn_contour_model
+    learners = {
+        "learned": learn_pretrained_model,
+        "contour": learn_contour_model,
+        "mean": learn_paper_model,
+    }
+    learn: Any = learners[settings.decoder]
     return learn(images, markers, class_names, settings, memory, progress)

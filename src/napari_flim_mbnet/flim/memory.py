@@ -2,7 +2,9 @@
 
 import threading
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from cachetools import LRUCache
@@ -32,6 +34,15 @@ class Memory:
                 weakref.finalize(image, self._names.pop, id(image))
             return self._names[id(image)]
 
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Within this, counting keeps the network's features, which no click changes."""
+        token = _in_use.set(self)
+        try:
+            yield
+        finally:
+            _in_use.reset(token)
+
     def recall(self, key: Hashable, work_out: Callable[[], T]) -> T:
         """The value under a key, which the caller must not change."""
         with self._lock:
@@ -42,6 +53,15 @@ class Memory:
             if _size(value) <= self._kept.maxsize:
                 self._kept[key] = value
         return value
+
+
+_in_use: ContextVar[Memory | None] = ContextVar("memory", default=None)
+
+
+def recall_if_in_use(key: Callable[[], Hashable], work_out: Callable[[], T]) -> T:
+    """`recall` from the memory that is `in_use`. Without one, no key is made and nothing kept."""
+    memory = _in_use.get()
+    return memory.recall(key(), work_out) if memory else work_out()
 
 
 def _size(value: Any) -> int:

@@ -8,6 +8,8 @@ from napari_flim_mbnet.compiled.jit import jit
 
 _MOST_PIXELS = 400  # of one marker; a longer stroke is thinned evenly
 _MOST_ROUNDS = 50
+_CLICK_SPACING = 16  # pixels along a stroke
+_MOST_CLICKS = 12  # of one stroke
 
 
 class Marker(NamedTuple):
@@ -34,6 +36,20 @@ class Marker(NamedTuple):
         offsets = np.indices([2 * int(radius) + 1] * 2).reshape(2, -1).T - int(radius)
         pixels = self.pixels + offsets[np.hypot(*offsets.T) <= radius]
         return self._replace(pixels=pixels[((pixels >= 0) & (pixels < shape)).all(axis=1)])
+
+
+def clicks_of(marker: Marker) -> list[Marker]:
+    """Markers of one pixel each: the middle of a disk, or evenly spaced ones along a stroke."""
+    if len(marker.pixels) == 1:
+        return [marker]
+    axis = np.ptp(marker.pixels, axis=0).argmax()
+    pixels = marker.pixels[np.argsort(marker.pixels[:, axis], kind="stable")]
+    count = min(np.ptp(pixels[:, axis]) // _CLICK_SPACING + 1, _MOST_CLICKS, len(pixels))
+    pieces = np.array_split(pixels, count)
+    middles = [
+        piece[np.square(piece - piece.mean(axis=0)).sum(axis=1).argmin()] for piece in pieces
+    ]
+    return [marker._replace(pixels=middle[None]) for middle in middles]
 
 
 def patches(features: np.ndarray, points: np.ndarray, size: int, dilation: int = 1) -> np.ndarray:

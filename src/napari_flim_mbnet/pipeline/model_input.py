@@ -31,7 +31,7 @@ def with_channels_of(model: Model, image: Image) -> Image:
     count = len(image.seen)
     # Named fluorescence channels are no colours.
     colours = "S" in image.axes or not image.channel_names or count == 1
-    if count == model.channels or (
+    if count == model.for_channels(count).channels or (
         model.converts_colour and count * model.channels == 3 and colours
     ):
         return image

@@ -98,8 +98,8 @@ class Predictor:
             image = with_checked_pixel_size(pipeline.model, image)
         self.pipeline, self.image, self.t = pipeline, image, t
         self.corrections = corrections or Corrections()
-        self._model = pipeline.model
-        self._frame = with_channels_of(self._model, image).frame(t)
+        self._frame = with_channels_of(pipeline.model, image).frame(t)
+        self._model = pipeline.model.for_channels(len(self._frame.seen))
         self._depth = image.length("Z")
         self._statistics: FieldStatistics | None = None
         # A diameter says how large the objects are, so it takes the pixel size's place.
@@ -230,7 +230,7 @@ class Predictor:
         planes: Array = Planes(plane, self._model.channels)
         if self.repair:
             planes = self.repair.masked(planes) if masked else self.repair.filled(planes)
-            planes = ArrayWindow(planes, (slice(None), *map(as_slice, self.repair.area.box)))
+            planes = self.repair.in_box(planes)
         return resampled(planes, self._zoom)
 
     def _take_statistics(self, progress: Progress) -> FieldStatistics:

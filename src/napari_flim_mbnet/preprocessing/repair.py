@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from napari_flim_mbnet.core.lazy import Array, LazyArray, as_slice
+from napari_flim_mbnet.core.lazy import Array, ArrayWindow, LazyArray, as_slice
 from napari_flim_mbnet.core.segmentation import Segmentation, object_areas, renumbered
 from napari_flim_mbnet.preprocessing.hot_pixels import least_excess, remove_hot_pixels
 from napari_flim_mbnet.preprocessing.imaged_area import ImagedArea, examine, with_margin
@@ -39,6 +39,10 @@ class Repair:
     def masked(self, planes: Array) -> Array:
         """The planes to take statistics from, still unread: what was not imaged is NaN."""
         return _Repaired(planes, self, fill=False)
+
+    def in_box(self, planes: Array) -> Array:
+        """Still unread, and without a border of padding."""
+        return ArrayWindow(planes, (slice(None), *map(as_slice, self.area.box)))
 
 
 class _Repaired(LazyArray):

@@ -17,8 +17,8 @@ _SIGNS = 2 * _BITS.reshape(128, 128).astype(np.float32) - 1  # at random, and th
 class Resampled(LazyArray):
     """(C, H, W) planes, `zoom` times as high and as wide: bilinear, and smoothed if they shrink."""
 
-    def __init__(self, planes: Array, zoom: tuple[float, float]) -> None:
-        self._planes, self._zoom = planes, zoom
+    def __init__(self, planes: Array, zoom: tuple[float, float], keep_noise: bool = True) -> None:
+        self._planes, self._zoom, self._keep_noise = planes, zoom, keep_noise
         sizes = np.ceil(np.multiply(planes.shape[1:], zoom) - 1e-6).clip(1)
         self.shape, self.dtype = (len(planes), *map(int, sizes)), np.dtype(np.float32)
 
@@ -34,7 +34,7 @@ class Resampled(LazyArray):
             :, rows.start - top : rows.stop - top, columns.start - left : columns.stop - left
         ]
         out = np.stack([(across @ (down @ plane).T).T for plane in inner])
-        if np.prod(self._zoom) > 1:
+        if self._keep_noise and np.prod(self._zoom) > 1:
             out += self._noise(planes, window[1:], (top, left))
             if self._planes.dtype.kind == "u":  # the paper's FLIM tells the bit depth by the peak
                 np.minimum(out, np.iinfo(self._planes.dtype).max, out=out)

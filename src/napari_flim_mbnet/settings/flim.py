@@ -48,8 +48,8 @@ class FlimSettings(Settings):
     marker_radius: float = Field(
         3, ge=0, le=32, description="The radius in pixels of the disk that a click marks."
     )
-    decoder: Literal["learned", "mean"] = Field(
-        "learned",
+    decoder: Literal["learned", "contour", "mean"] = Field(
+        "contour",
         description="learned takes scale, shape and appearance from the markers; mean is the "
         "paper's adaptive decoder, followed by Otsu's threshold and the area filter.",
     )

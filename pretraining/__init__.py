@@ -1,0 +1,1 @@
+"""Makes the weights that ship in the package. `python -m pretraining --help` says how."""

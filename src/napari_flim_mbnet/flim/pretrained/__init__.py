@@ -1,0 +1,1 @@
+"""The default model: FLIM on the pretrained network, from markers to objects."""
