@@ -2,6 +2,7 @@ from .analysis.assay import Analysis as Analysis
 from .analysis.assay import analyse as analyse
 from .analysis.assay import measure as measure
 from .analysis.tracking import tracks_layer_data as tracks_layer_data
+from .batch.report.figure import export_figure as export_figure
 from .classifier.examples import Labelled as Labelled
 from .classifier.model import ClassifierModel as ClassifierModel
 from .core.errors import InputError as InputError
@@ -17,6 +18,7 @@ from .io.labels.markers import read_markers as read_markers
 from .io.models import load_model as load_model
 from .io.models import save_model as save_model
 from .io.writers.label_files import write_labels as write_labels
+from .io.writers.label_files import write_saliency as write_saliency
 from .mbnet.model import MbnetModel as MbnetModel
 from .project.run import run_project as run_project
 from .settings.batch import BatchSettings as BatchSettings

@@ -122,7 +122,8 @@ def test_exports_and_groups(run, images, out):
     assert run(exports=exports, tile=300).reused == 4
     run()
     left = {"labels", "counts.csv", "objects.csv", "report.html", "run.json"}
-    assert {path.name for path in out.iterdir()} - {"checks.csv"} == left
+    left |= {"previews", "contact_sheet.html", "results.xlsx", "coverage.csv"}
+    assert {path.name for path in out.iterdir()} - {"checks.csv", "earlier"} == left
 
 
 def test_odd_names_stay_text_and_never_share_a_file(run, images, out):

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -59,7 +60,8 @@ def test_a_killed_run_resumes_images_and_tiles(run, images, out, tmp_path, monke
 
 def test_a_run_can_stop_before_any_step(run, images, out, tmp_path, monkeypatch):
     """The folder holds another run's results, of which one can be kept."""
-    monkeypatch.setattr(summary, "write_report", lambda path, **_: path.write_text("report"))
+    monkeypatch.setattr(summary, "write_report", lambda path, *_: path.write_text("report"))
+    run = partial(run, contact_sheet=False)
     run(tmp_path / "earlier")
     (images / "c.tif").unlink()
     tifffile.imwrite(images / "b.tif", cells(5, count=4).pixels)

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_flim_mbnet.batch.tables.groups import UNMATCHED, group_of, summarise
+from napari_flim_mbnet.batch.tables.groups import UNMATCHED, group_of
+from napari_flim_mbnet.batch.tables.totals import summarise
 from napari_flim_mbnet.core.errors import InputError
 
 

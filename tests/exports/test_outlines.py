@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from napari_flim_mbnet.analysis.measurements import Measurer
-from napari_flim_mbnet.analysis.objects import Objects
+from napari_flim_mbnet.analysis.object_runs import ObjectRuns
 from napari_flim_mbnet.analysis.polygons import trace
 from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.rle import LABEL, NO_RUNS, START, STOP, to_runs
@@ -124,7 +124,7 @@ def test_planes_and_time_points(folder, axes, positions):
     labels = np.zeros((3, 2, 4, 5)[: len(axes)], int)
     labels[2] = 1
     runs = to_runs(labels, axes)
-    cell = Objects(runs, np.array(["cell"]), np.ones(1))
+    cell = ObjectRuns(runs, np.array(["cell"]), np.ones(1))
     objects = pd.DataFrame(Measurer(Image(labels, axes)).columns(cell))
     assert {n: roi["position"] for n, roi in rois(runs, objects, folder).items()} == positions
     planes = [feature["geometry"]["plane"] for feature in features(runs, objects, folder)]

@@ -6,6 +6,7 @@ import shutil
 from base64 import b64decode
 from html import unescape
 from io import BytesIO
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,15 +15,19 @@ import pytest
 import tifffile
 from scenes import cells, stained
 
-from napari_flim_mbnet.batch.report import write_report
+from napari_flim_mbnet.batch.report.methods import RunDescription
 from napari_flim_mbnet.batch.report.overlays import overlay
-from napari_flim_mbnet.batch.tables.groups import group_of
+from napari_flim_mbnet.batch.report.page import Findings, write_report
+from napari_flim_mbnet.batch.tables.comparison import compare
+from napari_flim_mbnet.batch.tables.design import Design
+from napari_flim_mbnet.batch.tables.totals import summarise
 from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.lazy import LazyArray
 from napari_flim_mbnet.io.container import checksum
 from napari_flim_mbnet.io.images import ImageFile
 from napari_flim_mbnet.io.models import load_model
 from napari_flim_mbnet.pipeline.predictor import Pipeline
+from napari_flim_mbnet.settings.batch import BatchSettings
 from napari_flim_mbnet.settings.counting import CountSettings
 
 SCENE = cells()
@@ -37,22 +42,24 @@ def report(tmp_path):
     tifffile.imwrite(folder / "image.tif", SCENE.pixels)
     tifffile.imwrite(folder / "labels.tif", SCENE.truth)
 
-    def write(counts, doubt=0.0, unlike="", by=None, **changes):
+    def write(counts, doubt=0.0, unlike="", by="", **changes):
         if isinstance(counts, dict):
             counts = pd.DataFrame(counts.items(), columns=["image", "count"])
         names = list(counts["image"].unique())
         files = {n: ImageFile(folder / "image.tif") for n in (*names, *changes.get("failures", ()))}
-        arguments = {
-            "files": files,
-            "labels": lambda name: folder / "labels.tif",
-            "counts": counts,
-            "checks": pd.DataFrame({"image": names, "doubt": doubt, "unlike": unlike}),
-            "groups": by and group_of({name: file.path for name, file in files.items()}, by),
-            "failures": {},
-            "pipeline": Pipeline(load_model("nuclei")),
-            "counting": CountSettings(),
-        }
-        write_report(write.path, **arguments | changes)
+        counting, settings = changes.get("counting", CountSettings()), BatchSettings(group_by=by)
+        design = Design.of(files, counting, settings)
+        pipeline = changes.get("pipeline", Pipeline(load_model("nuclei")))
+        run = RunDescription(files, pipeline, None, counting, design, changes.get("corrected", ()))
+        found = Findings(
+            counts,
+            pd.DataFrame({"image": names, "doubt": doubt, "unlike": unlike}),
+            changes.get("failures", {}),
+            summarise(counts, design.groups.reset_index()) if by else None,
+            compare(counts, design, ["count"], {}) if by and names else (),
+        )
+        results = SimpleNamespace(labels=lambda name: folder / "labels.tif", path=folder)
+        write_report(write.path, run, found, results)
         return write.path.read_text("utf-8")
 
     write.folder, write.path = folder, folder / "report.html"
@@ -143,7 +150,6 @@ def test_a_time_lapse_is_not_summed_over_time(report):
     counts = pd.DataFrame({"image": "a", "t": range(3), "count": [10, 20, 60]})
     page = report(counts)
     assert words(page, "summary") == "Per frame, mean ± SD 30 ± 26.5 Median 20 Range 10 to 60"
-    assert 'polyline points="0,83.33 50,66.67 100,0"' in page
 
 
 def decoded(address):
@@ -236,9 +242,10 @@ def test_in_a_browser(report, browser, width, scheme):
 
     assert browser.get_log("browser") == []  # a blocked request would be logged
     assert ask("document.documentElement.scrollWidth") <= width
-    assert set(each("img", "e.naturalWidth")) == {SCENE.truth.shape[1]}
+    assert set(each(".cards img", "e.naturalWidth")) == {SCENE.truth.shape[1]}
     assert all(MARKUP in text for text in each("section:not(#distribution)", "e.innerText"))
-    boxes = each("img", "JSON.stringify(e.getBoundingClientRect())")
+    boxes = each(".cards img", "JSON.stringify(e.getBoundingClientRect())")
+    assert min(each(".plots img", "e.naturalWidth")) > 300
     assert boxes[::2] == boxes[1::2]
     assert min(each("rect", "e.getBBox().height")) > 50
     red = int(re.search(r"\d+", ask("getComputedStyle(document.body).backgroundColor"))[0])

@@ -9,19 +9,21 @@ import pandas as pd
 
 from napari_flim_mbnet.analysis.concentrations import with_concentrations
 from napari_flim_mbnet.analysis.counting import CountingRules
+from napari_flim_mbnet.analysis.frame import Frame
 from napari_flim_mbnet.analysis.measurements import Columns, Measurer
-from napari_flim_mbnet.analysis.objects import Objects
+from napari_flim_mbnet.analysis.object_runs import ObjectRuns
 from napari_flim_mbnet.analysis.relations import child_counts, parents_of
 from napari_flim_mbnet.analysis.tracking import track_columns
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image, as_image
 from napari_flim_mbnet.core.rle import relabel
 from napari_flim_mbnet.core.segmentation import Segmentation
+from napari_flim_mbnet.preprocessing.imaged_area import ImagedArea
 from napari_flim_mbnet.settings.counting import CountSettings
 from napari_flim_mbnet.settings.regions import Region
 
 
-class Tally(NamedTuple):
+class AssayTables(NamedTuple):
     """What some objects add to an image's tables."""
 
     measured: Columns
@@ -40,14 +42,19 @@ class Assay:
     """What is measured and counted in one image. One serves all of the image's tiles."""
 
     def __init__(
-        self, image: Image, counting: CountSettings, regions: Sequence[Region] = ()
+        self,
+        image: Image,
+        counting: CountSettings,
+        regions: Sequence[Region] = (),
+        imaged: ImagedArea | None = None,
     ) -> None:
-        self.measurer = Measurer(image)
-        self.rules = CountingRules(image, counting, regions)
+        frame = Frame(image.shape, imaged)
+        self.measurer = Measurer(image, frame)
+        self.rules = CountingRules(image, counting, regions, frame)
 
     def tally(
-        self, objects: Objects, class_names: Sequence[str], children: Objects | None = None
-    ) -> Tally:
+        self, objects: ObjectRuns, class_names: Sequence[str], children: ObjectRuns | None = None
+    ) -> AssayTables:
         """Children keep their labels. Those in no object that counts are left out."""
         measured = self.measurer.columns(objects, self.rules.settings.ring)
         held = {}
@@ -56,11 +63,13 @@ class Assay:
             held = self.measurer.columns(children.select(parents > 0))
             held |= {"label": np.flatnonzero(parents) + 1, "parent": parents[parents > 0]}
             measured |= child_counts(held, children.class_names, len(objects.scores))
-        counted, covering, added = self.rules.judge(measured)
+        counted, covering, added = self.rules.judge(measured, objects.runs)
         table = _rows(measured | added, counted)
         held = held and _rows(held, counted[held["parent"] - 1])
         runs = objects.runs if covering.all() else relabel(objects.runs, covering)
-        return Tally(measured, counted, table, held, self.rules.sums(table, runs, class_names))
+        return AssayTables(
+            measured, counted, table, held, self.rules.sums(table, runs, class_names)
+        )
 
     def tracked(self, objects: Columns) -> Columns:
         """The table of all the image's objects, with tracks if the settings ask for them."""
@@ -104,7 +113,7 @@ def analyse(
     objects in the same image. If both are of a window only, `corner` is its first (t, z, y, x).
     """
     image, counting = as_image(image), counting or CountSettings()
-    assay = Assay(image, counting, regions)
+    assay = Assay(image, counting, regions, result.imaged)
     inner = None if children is None else _objects(children, image, corner)
     tally = assay.tally(_objects(result, image, corner), result.class_names, inner)
     labels = result.labels
@@ -127,13 +136,16 @@ def analyse(
 def measure(result: Segmentation, image: Image | np.ndarray) -> pd.DataFrame:
     """One row per object: position, size, shape and raw intensity, with units in the names."""
     image = as_image(image)
-    return pd.DataFrame(Measurer(image).columns(_objects(result, image)))
+    objects = _objects(result, image)
+    return pd.DataFrame(Measurer(image, Frame(image.shape, result.imaged)).columns(objects))
 
 
-def _objects(result: Segmentation, image: Image, corner: tuple[int, ...] | None = None) -> Objects:
+def _objects(
+    result: Segmentation, image: Image, corner: tuple[int, ...] | None = None
+) -> ObjectRuns:
     if corner is None and result.labels.shape != image.grid:
         raise InputError(
             f"The labels have the shape {result.labels.shape}, but {image.name} has {image.grid}. "
             "Measure objects in the image in which they were found."
         )
-    return Objects.of(result, image.grid_axes, corner or (0, 0, 0, 0))
+    return ObjectRuns.of(result, image.grid_axes, corner or (0, 0, 0, 0))

@@ -33,6 +33,6 @@ def with_concentrations(
     if factor is None or "count" not in counts:
         return counts
     name = concentration_column(unit)
-    columns = [column for column in counts if re.fullmatch("count(_.*)?", column, re.DOTALL)]
+    columns = ["count", *(column for column in counts if column.startswith("count_"))]
     scaled = {name + column.removeprefix("count"): counts[column] * factor for column in columns}
     return counts.assign(factor=factor, **scaled)

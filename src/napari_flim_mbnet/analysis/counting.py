@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from napari_flim_mbnet.analysis.frame import FAR_SIDES, Frame
 from napari_flim_mbnet.analysis.measurements import Columns, ratio, time_columns
 from napari_flim_mbnet.analysis.regions import named_shapes, shape_runs
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image
-from napari_flim_mbnet.core.rle import LABEL, ROW, START, STOP, T, intersect
+from napari_flim_mbnet.core.rle import LABEL, NO_RUNS, ROW, START, STOP, T, intersect
 from napari_flim_mbnet.settings.counting import Condition, CountSettings
 from napari_flim_mbnet.settings.regions import Region
 
@@ -33,10 +34,19 @@ class CountingRules:
     """The rules for one image. With regions, only objects whose centre lies in one count."""
 
     def __init__(
-        self, image: Image, settings: CountSettings, regions: Sequence[Region] = ()
+        self,
+        image: Image,
+        settings: CountSettings,
+        regions: Sequence[Region] = (),
+        frame: Frame | None = None,
     ) -> None:
         self.image, self.settings = image, settings
+        self._frame = frame or Frame(image.shape)
         self._regions = named_shapes(settings.regions, regions)
+
+    @property
+    def region_shapes(self) -> list[shapely.Geometry]:
+        return list(self._regions.values())
 
     @cached_property
     def _places(self) -> list[shapely.Geometry]:
@@ -51,7 +61,7 @@ class CountingRules:
         judgement = self.judge(objects)
         return objects.assign(**judgement.columns)[judgement.counted]
 
-    def judge(self, objects: Table) -> Judgement:
+    def judge(self, objects: Table, runs: np.ndarray = NO_RUNS) -> Judgement:
         """An object in several regions counts in each, and is listed under the first."""
         covering = self._meets(objects, self.settings.keep)
         counted, columns = covering.copy(), {}
@@ -60,6 +70,7 @@ class CountingRules:
         if self.settings.edge == "half":
             for axis in self.image.grid_axes.replace("T", ""):
                 counted &= np.asarray(objects[f"{axis.lower()}max"]) < self.image.length(axis)
+            counted &= ~self._frame.beside_gaps(runs, len(counted), FAR_SIDES)
         if self._regions:
             inside = self._within_regions(objects)
             columns["region"] = np.select(inside, list(self._regions), "")
@@ -111,6 +122,7 @@ class CountingRules:
         flat[:, ROW:LABEL], flat[:, LABEL] = runs[:, ROW:LABEL], runs[:, T]
         if self._regions:
             flat, _ = intersect(flat, shape_runs(place))
+        flat = self._frame.imaged_part(flat)
         return np.bincount(flat[:, LABEL], flat[:, STOP] - flat[:, START], self.image.length("T"))
 
     def tables(self, sums: Columns) -> tuple[Columns, Columns]:
@@ -132,13 +144,16 @@ class CountingRules:
         if "children" in sums:
             columns["children_per_object"] = ratio(sums["children"], count)
 
+        place_runs = self._frame.imaged_part(shape_runs(place))
+        pixels = int((place_runs[:, STOP] - place_runs[:, START]).sum())
+        area = place.area if self._frame.imaged.is_whole else pixels
         pixel_sizes = {"px2" if depth == 1 else "px3": 1.0}
         if image.pixel_size:
             name, unit, pixel_mm = "area", "mm2", float(np.prod(image.pixel_size)) / 1e6
-            size = place.area * pixel_mm
+            size = area * pixel_mm
             if depth > 1 and image.z_step:
                 name, unit, pixel_mm = "volume", "mm3", pixel_mm * image.z_step / 1e3
-                size = place.area * depth * pixel_mm
+                size = area * depth * pixel_mm
             columns[f"{name}_{unit}"] = np.full(frames, size)
             columns[f"density_per_{unit}"] = ratio(count, size)
             if depth == 1 or image.z_step:
@@ -146,10 +161,8 @@ class CountingRules:
         for name in (name for name in sums if name.startswith("count_")):
             columns[name.replace("count", "percent", 1)] = ratio(100 * sums[name], count)
 
-        place_runs = shape_runs(place)
-        pixels = depth * int((place_runs[:, STOP] - place_runs[:, START]).sum())
-        columns["covered_percent"] = ratio(100 * covered, pixels)
+        columns["covered_percent"] = ratio(100 * covered, depth * pixels)
         for unit, pixel_size in pixel_sizes.items():
             columns[f"covered_{unit}"] = covered * pixel_size
-            columns[f"uncovered_{unit}"] = (pixels - covered) * pixel_size
+            columns[f"uncovered_{unit}"] = (depth * pixels - covered) * pixel_size
         return columns

@@ -7,12 +7,13 @@ from functools import cache
 
 import numpy as np
 
+from napari_flim_mbnet.analysis.frame import Frame
 from napari_flim_mbnet.analysis.measures.background import background
 from napari_flim_mbnet.analysis.measures.intensities import intensities
 from napari_flim_mbnet.analysis.measures.moments import moments
 from napari_flim_mbnet.analysis.measures.outlines import outline_measures
 from napari_flim_mbnet.analysis.measures.rings import rings
-from napari_flim_mbnet.analysis.objects import Objects
+from napari_flim_mbnet.analysis.object_runs import ObjectRuns
 from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.rle import NO_RUNS, T, bounds, pixel_counts
 
@@ -26,7 +27,7 @@ def time_columns(image: Image, t: np.ndarray) -> Columns:
     """The time points, and their minutes since the first, where the image has them."""
     if "T" not in image.axes:
         return {}
-    return {"t": t}
+    return {"t": t} | ({"time_min": t * image.frame_interval / 60} if image.frame_interval else {})
 
 
 def ratio(part: np.ndarray, whole: np.ndarray | float) -> np.ndarray:
@@ -37,16 +38,16 @@ def ratio(part: np.ndarray, whole: np.ndarray | float) -> np.ndarray:
 class Measurer:
     """Measures objects in one image. It keeps what all of the image's tiles share."""
 
-    def __init__(self, image: Image) -> None:
-        self.image = image
+    def __init__(self, image: Image, frame: Frame | None = None) -> None:
+        self.image, self._frame = image, frame or Frame(image.shape)
         self._axes = image.grid_axes.replace("T", "").lower()
-        self._background = cache(lambda t: background(image.frame(t)))
+        self._background = cache(lambda t: background(image.frame(t), self._frame.imaged))
         spacing = (image.z_step, *(image.pixel_size or (None, None)))[-len(self._axes) :]
         self._units = {"px": np.ones(len(self._axes))}
         if None not in spacing:
             self._units["um"] = np.array(spacing)
 
-    def columns(self, objects: Objects, ring: int = 0) -> Columns:
+    def columns(self, objects: ObjectRuns, ring: int = 0) -> Columns:
         """Position, size, shape and raw intensity, with units in the names.
 
         `ymax`, `xmax` and `zmax` are one past the object's last pixel.
@@ -62,7 +63,7 @@ class Measurer:
         for suffix, values in (("", centres), ("min", low), ("max", high)):
             table |= zip([axis + suffix for axis in self._axes], values.T[space], strict=True)
         touching = (low[:, space] == 0) | (high[:, space] == image.grid[space])
-        table["at_frame"] = touching.any(axis=1)
+        table["at_frame"] = touching.any(axis=1) | self._frame.beside_gaps(runs, count)
         table |= self._ellipses(sizes, covariances[:, space, space])
 
         found = intensities(runs, count, image)
@@ -119,7 +120,9 @@ class Measurer:
             table["feret_um"] = found.feret_um
         return table
 
-    def _parts(self, objects: Objects, kind: tuple[int, ...], backgrounds: np.ndarray) -> Columns:
+    def _parts(
+        self, objects: ObjectRuns, kind: tuple[int, ...], backgrounds: np.ndarray
+    ) -> Columns:
         """Each part's size and means, and the ratios of each inner part to the outermost."""
         table, count, sizes, means = {}, len(objects.scores), {}, {}
         for index in kind:

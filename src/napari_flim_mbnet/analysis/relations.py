@@ -4,11 +4,11 @@ import numpy as np
 
 from napari_flim_mbnet.analysis.measurements import Columns
 from napari_flim_mbnet.analysis.measures.moments import moments
-from napari_flim_mbnet.analysis.objects import Objects
+from napari_flim_mbnet.analysis.object_runs import ObjectRuns
 from napari_flim_mbnet.core.rle import LABEL, T, bounds, intersect
 
 
-def parents_of(children: Objects, parent_runs: np.ndarray) -> np.ndarray:
+def parents_of(children: ObjectRuns, parent_runs: np.ndarray) -> np.ndarray:
     """For each child, the label of the object that holds the pixel at its centroid, or 0."""
     count = len(children.scores)
     low, _ = bounds(children.runs, count)

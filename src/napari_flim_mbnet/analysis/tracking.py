@@ -67,20 +67,15 @@ def _links(
         **{f"{name}_cost": limit for name in costs},
     )
     tree = tracker.predict([points[frame] for frame in rows])
-    for mother in [node for node in tree if tree.out_degree(node) > 1]:
-        daughters = list(tree.successors(mother))
-        tree.remove_edges_from((mother, d) for d in _no_daughters(objects, rows, mother, daughters))
+    # An object that comes in over the image's side is no daughter of one that lies inside.
+    at_side = (np.asarray(objects["ymin"]) == 0) | (np.asarray(objects["ymax"]) == image.shape[0])
+    at_side |= (np.asarray(objects["xmin"]) == 0) | (np.asarray(objects["xmax"]) == image.shape[1])
+    for t, index in [node for node in tree if tree.out_degree(node) > 1]:
+        daughters = list(tree.successors((t, index)))
+        entering = [(later, other) for later, other in daughters if at_side[rows[later][other]]]
+        if len(entering) < len(daughters) and not at_side[rows[t][index]]:
+            tree.remove_edges_from(((t, index), node) for node in entering)
     return list(tree.edges)
-
-
-def _no_daughters(
-    objects: Table, rows: list[np.ndarray], mother: Node, daughters: list[Node]
-) -> list[Node]:
-    """An object that comes in over the image's edge, beside one that does not touch it, is new."""
-    at_frame = np.asarray(objects["at_frame"])
-    entering = [node for node in daughters if at_frame[rows[node[0]][node[1]]]]
-    inside = not at_frame[rows[mother[0]][mother[1]]]
-    return entering if inside and len(entering) < len(daughters) else []
 
 
 def tracks_layer_data(objects: pd.DataFrame) -> tuple[np.ndarray, dict[int, list[int]]]:

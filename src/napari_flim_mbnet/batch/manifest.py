@@ -34,12 +34,10 @@ from napari_flim_mbnet.io.results import (
     ResultFolder,
     file_checksum,
 )
-from napari_flim_mbnet.io.tables import encoding_mark
-from napari_flim_mbnet.io.writers.rows import FIRST_COLUMNS, copy_rows, line
+from napari_flim_mbnet.io.writers.rows import TableLayout, copy_rows
 
 _WORKPLACE = ".flim-mbnet-unfinished"
 _JOURNAL = "journal"
-_CHUNK = 2**20  # bytes
 
 
 @contextmanager
@@ -135,8 +133,10 @@ class RunManifest:
         self.entries[entry.name] = entry
         self.place.tiles(entry.key).clear()
 
-    def finish(self, entries: Sequence[ResultEntry], drafts: Mapping[str, Path]) -> None:
-        """Add the table of objects to the drafted ones, and put them all in place.
+    def finish(
+        self, entries: Sequence[ResultEntry], drafts: Mapping[str, Path], objects: TableLayout
+    ) -> None:
+        """Put the drafted tables in place.
 
         `counts.csv` comes last: a folder without it is unfinished.
         """
@@ -144,11 +144,8 @@ class RunManifest:
             with writing(self.folder.path):
                 self._add_failures_only(self._before, drafts[FAILURES])
             return
-        columns = tuple(dict.fromkeys([*FIRST_COLUMNS, *(c for e in entries for c in e.columns)]))
-        drafts = {OBJECTS: self.place.draft(), **drafts}
-        offsets = self._write_objects(entries, columns, drafts[OBJECTS])
         checksums = {name: file_checksum(draft) for name, draft in drafts.items()}
-        record = self._record(entries, checksums, columns=columns, offsets=offsets)
+        record = self._record(entries, checksums, **objects._asdict())
         with writing(self.folder.path):
             self._make_room()
             self._write_record(record, self.folder.record)
@@ -268,21 +265,6 @@ class RunManifest:
                 raise _in_the_way(path)
             move(draft, path)
 
-    def _write_objects(
-        self, entries: Sequence[ResultEntry], columns: Sequence[str], path: Path
-    ) -> list[int]:
-        """Returns where each image's rows start, and where the last one's end."""
-        parts = [self.place.rows(entry.key) for entry in entries]
-        header = line(columns)
-        with replacing(path) as table:
-            table.write(encoding_mark(_chunks(header, parts)) + header)
-            offsets = [table.tell()]
-            for entry, part in zip(entries, parts, strict=True):
-                with part.open("rb") as rows:
-                    copy_rows(rows, part.stat().st_size, entry.columns, table, columns)
-                offsets.append(table.tell())
-        return offsets
-
     def _record(
         self,
         entries: Sequence[ResultEntry],
@@ -300,14 +282,6 @@ class RunManifest:
             fields = {"program": PROGRAM, **(record.model_extra or {}), **dict(record)}
             file.write(to_json(fields, indent=1))
         move(draft, path)
-
-
-def _chunks(first: bytes, files: Iterable[Path]) -> Iterator[bytes]:
-    yield first
-    for path in files:
-        with path.open("rb") as file:
-            while chunk := file.read(_CHUNK):
-                yield chunk
 
 
 def _remove(path: Path) -> None:

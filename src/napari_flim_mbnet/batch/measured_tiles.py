@@ -1,121 +1,103 @@
-"""What one tile adds to a batch's results, and the label image that all of them make."""
+"""What one tile adds to a batch's results, and how it waits on disk for the image's other tiles."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_flim_mbnet.analysis.assay import Assay
 from napari_flim_mbnet.analysis.measurements import Columns
-from napari_flim_mbnet.analysis.objects import Objects
+from napari_flim_mbnet.analysis.object_runs import ObjectRuns
 from napari_flim_mbnet.batch.workplace import Spill
-from napari_flim_mbnet.core.lazy import LazyArray
-from napari_flim_mbnet.core.rle import ROW, START, STOP, T, Z, paint, relabel
-from napari_flim_mbnet.io.writers.rows import unnumbered_rows
+from napari_flim_mbnet.core.rle import NO_RUNS, ROW, Z, relabel
+from napari_flim_mbnet.io.atomic import replacing
 from napari_flim_mbnet.pipeline.fragments import Fragments
 from napari_flim_mbnet.pipeline.tiles import TileResult
 
+Fetch = Callable[[], np.ndarray]
+"""Gives an array each time that it is needed, so that a slide's are not all held."""
+
+_TABLES = ("objects", "children", "sums", "numbered")
+
 
 class MeasuredTile(NamedTuple):
-    """A tile's objects that count. They keep the labels that they have in their piece."""
+    """A tile's objects that count. They keep the labels that they have in the tile."""
 
-    runs: np.ndarray
-    table: np.ndarray
-    """A structured array."""
-    rows: bytes
-    """The table as `unnumbered_rows`."""
+    runs: Mapping[str, Fetch]
+    """For the images `labels`, `classes` and `children`, sorted by plane and row."""
+    objects: Columns
+    children: Columns
     sums: Columns
-    kinds: np.ndarray
-    """For every object of the piece, counted or not, its value in the class map."""
+    numbered: Columns
+    """How many `labels` and `children` the tile numbered, whether they count or not."""
     doubt: float
     fragments: Fragments
+    saliency: Fetch | None
 
     @classmethod
     def of(
-        cls, piece: TileResult, name: str, assay: Assay, class_names: Sequence[str]
+        cls, found: TileResult, objects: ObjectRuns, children: ObjectRuns | None, assay: Assay
     ) -> "MeasuredTile":
-        objects = Objects(piece.runs, piece.classes, piece.scores)
-        columns, keep, counted, _, sums = assay.tally(objects, class_names)
-        table = np.empty(keep.sum(), [(column, values.dtype) for column, values in counted.items()])
-        for column, values in counted.items():
-            table[column] = values
+        tally = assay.tally(objects, objects.class_names, children)
+        runs = {"labels": _only(objects, tally.objects), "classes": NO_RUNS, "children": NO_RUNS}
+        numbered = {"labels": np.array(len(objects.scores)), "children": np.array(0)}
+        if len(objects.class_names) > 1:
+            classes = objects._replace(runs=runs["labels"]).class_runs(objects.class_names)
+            runs["classes"] = classes[np.lexsort(classes.T[[ROW, Z]])]
+        if children is not None:
+            runs["children"] = _only(children, tally.children)
+            numbered["children"] = np.array(len(children.scores))
         return cls(
-            piece.runs if keep.all() else relabel(piece.runs, columns["label"] * keep),
-            table,
-            unnumbered_rows(name, table),
-            sums,
-            1 + (columns["class"][:, None] == class_names).argmax(axis=1).astype(np.uint16),
-            piece.doubt,
-            piece.fragments,
+            {name: array.view for name, array in runs.items()},
+            *(tally.objects, tally.children, tally.sums, numbered),
+            found.doubt,
+            found.fragments,
+            None if found.saliency is None else found.saliency.view,
         )
 
     def save(self, spill: Spill, tile: int) -> None:
-        arrays = {"table": self.table, "kinds": self.kinds, "doubt": self.doubt}
-        arrays |= {f"sum of {name}": totals for name, totals in self.sums.items()}
-        rows = np.frombuffer(self.rows, np.uint8)
-        spill.save(tile, self.runs, {**arrays, "rows": rows, **self.fragments._asdict()})
+        if self.saliency:
+            with replacing(spill.path / f"{tile}.npy") as file:
+                np.save(file, self.saliency())
+        runs = {name: fetch() for name, fetch in self.runs.items()}
+        tables = {name: getattr(self, name) for name in _TABLES}
+        tables["fragments"] = self.fragments._asdict()
+        tables["lengths"] = {name: np.array(len(array)) for name, array in runs.items()}
+        arrays = {"doubt": np.array(self.doubt)}
+        for name, table in tables.items():  # a column's own name may be no good in a zip file
+            arrays[name] = np.array(list(table), str)
+            arrays |= {f"{name}{index}": column for index, column in enumerate(table.values())}
+        spill.save(tile, np.concatenate(list(runs.values())), arrays)
 
     @classmethod
     def load(cls, spill: Spill, tile: int) -> "MeasuredTile":
-        own = spill.arrays(tile)
-        fragments = Fragments(*(own[name] for name in Fragments._fields))
-        rows, doubt = own["rows"].tobytes(), float(own["doubt"])
-        sums = {name[7:]: totals for name, totals in own.items() if name.startswith("sum of ")}
-        return cls(spill.runs(tile), own["table"], rows, sums, own["kinds"], doubt, fragments)
+        saved, saliency = spill.arrays(tile), spill.path / f"{tile}.npy"
+
+        def table(name: str) -> Columns:
+            return {column: saved[f"{name}{i}"] for i, column in enumerate(saved[name].tolist())}
+
+        runs, start = {}, 0
+        for name, length in table("lengths").items():
+            runs[name] = partial(_saved_runs, spill, tile, slice(start, start + int(length)))
+            start += int(length)
+        objects, children, sums, numbered = map(table, _TABLES)
+        return cls(
+            *(runs, objects, children, sums, numbered),
+            float(saved["doubt"]),
+            Fragments(**table("fragments")),
+            partial(np.load, saliency, mmap_mode="r") if saliency.exists() else None,
+        )
 
 
-class TileLabels(NamedTuple):
-    """What is needed to paint a share."""
-
-    runs: Callable[[], np.ndarray]
-    box: tuple[int, int, int, int, int]
-    """Its time point, and the top, bottom, left and right of all its runs."""
-    offset: int
-    """The number of objects in the shares before it."""
-    kinds: np.ndarray
-
-    @classmethod
-    def of(cls, share: MeasuredTile, runs: Callable[[], np.ndarray], offset: int) -> "TileLabels":
-        rows, starts, stops = (share.runs[:, column] for column in (ROW, START, STOP))
-        box = share.runs[0, T], rows.min(), rows.max() + 1, starts.min(), stops.max()
-        return cls(runs, box, offset, share.kinds)
-
-    @property
-    def labels(self) -> np.ndarray:
-        """Those of its objects in the whole image."""
-        return np.arange(len(self.kinds)) + self.offset + 1
+def _only(objects: ObjectRuns, table: Columns) -> np.ndarray:
+    """The runs of the objects in a table."""
+    if len(table["label"]) == len(objects.scores):
+        return objects.runs
+    labels = np.zeros(len(objects.scores), int)
+    labels[table["label"] - 1] = table["label"]
+    return relabel(objects.runs, labels)
 
 
-class PaintedLabels(LazyArray):
-    """An image's labels, or its class map, painted only where they are read."""
-
-    def __init__(
-        self,
-        layers: Sequence[TileLabels],
-        grid: tuple[int, ...],
-        axes: str,
-        check: Callable[[], None],
-        classes: bool = False,
-    ) -> None:
-        self._layers, self._axes, self._check, self._classes = layers, axes, check, classes
-        self._boxes = np.array([layer.box for layer in layers]).reshape(-1, 5).T
-        highest = layers[-1].labels[-1] if layers and not classes else 0
-        self.shape, self.dtype = grid, np.dtype(np.uint16 if highest < 2**16 else np.uint32)
-
-    def read(self, window: tuple[range, ...]) -> np.ndarray:
-        self._check()
-        named = dict(zip(self._axes, window, strict=True))
-        times, planes, rows, columns = full = tuple(named.get(a, range(1)) for a in "TZYX")
-        out = np.zeros([len(part) for part in full], self.dtype)
-        t, top, bottom, left, right = self._boxes
-        seen = (t >= times.start) & (t < times.stop) & (top < rows.stop) & (bottom > rows.start)
-        for index in np.flatnonzero(seen & (left < columns.stop) & (right > columns.start)):
-            layer = self._layers[index]
-            runs = layer.runs()
-            first, last = (
-                bisect_left(runs, end, key=lambda run: (run[Z], run[ROW]))
-                for end in ((planes.start, rows.start), (planes.stop - 1, rows.stop))
-            )
-            paint(runs[first:last], full, out, layer.kinds if self._classes else layer.labels)
-        return out.reshape([len(part) for part in window])
+def _saved_runs(spill: Spill, tile: int, some: slice) -> np.ndarray:
+    return spill.runs(tile)[some]

@@ -53,22 +53,29 @@ def _digest(value: object) -> str:
 
 
 def describe_run(
-    pipeline: Pipeline, classes: Sequence[str], counting: CountSettings, settings: BatchSettings
+    pipeline: Pipeline,
+    classes: Sequence[str],
+    counting: CountSettings,
+    settings: BatchSettings,
+    children: Pipeline | None = None,
 ) -> dict[str, Any]:
     """All that the results depend on, beside each image's own file and amendments."""
 
     def describe(model: Model) -> dict[str, Any]:
         return {"kind": model.kind, "checksum": checksum(model), "classes": model.class_names}
 
-    about = {
+    about: dict[str, Any] = {
         "version": own_version(),
         "classes": classes,
         "model": describe(pipeline.model),
         "settings": pipeline.model.settings.model_dump(mode="json"),
         "options": {"object_diameter": pipeline.diameter, "tile": settings.tile}
-        | counting.model_dump(mode="json"),
+        | counting.model_dump(mode="json", exclude={"factor", "unit"}),
     }
     if checker := pipeline.classifier:
         own = checker.settings.model_dump(mode="json")
         about["classifier"] = describe(checker) | {"settings": own}
+    if children:
+        about["children"] = describe_run(children, children.class_names, counting, settings)
+        about["children"]["options"] = {"object_diameter": children.diameter}
     return about

@@ -2,45 +2,43 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property
 from itertools import product
 from math import prod
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-import pandas as pd
-
 from napari_flim_mbnet.analysis.assay import Assay
-from napari_flim_mbnet.batch.measured_tiles import MeasuredTile, PaintedLabels, TileLabels
+from napari_flim_mbnet.batch.image_results import Drafted, ImageResults
+from napari_flim_mbnet.batch.measured_tiles import MeasuredTile
 from napari_flim_mbnet.batch.sources import Source, own_version
 from napari_flim_mbnet.batch.workplace import Stopped, Workplace
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image
-from napari_flim_mbnet.core.rle import NO_RUNS, relabel
-from napari_flim_mbnet.io.atomic import WriteError, writing
+from napari_flim_mbnet.core.rle import T
+from napari_flim_mbnet.io.atomic import WriteError
 from napari_flim_mbnet.io.results import (
-    PRODUCTS,
     PROGRAM,
-    Columns,
-    ResultEntry,
-    file_checksum,
     product_file,
 )
-from napari_flim_mbnet.io.writers.geojson import write_geojson
-from napari_flim_mbnet.io.writers.label_files import write_labels
-from napari_flim_mbnet.io.writers.rois import write_rois
-from napari_flim_mbnet.io.writers.rows import columns_of
+from napari_flim_mbnet.pipeline.model_input import with_channels_of
 from napari_flim_mbnet.pipeline.predictor import Pipeline, Predictor, Window
-from napari_flim_mbnet.pipeline.tiles import TileResult, plan_tiles, with_seams_joined, work_tile
+from napari_flim_mbnet.pipeline.tiles import (
+    Room,
+    TileResult,
+    find_children,
+    plan_tiles,
+    with_seams_joined,
+    work_tile,
+)
 from napari_flim_mbnet.settings.counting import CountSettings
 
 _MOST_AT_ONE_GO = 2**25  # pixels of an image whose tiles one worker takes in turn
 _LONGEST = 255  # bytes in a file's name
-_OUTLINES = {"rois": write_rois, "geojson": write_geojson}
 _OPENING = threading.Lock()
 
 
@@ -62,12 +60,6 @@ class TileTask(NamedTuple):
     statistics: Any
 
 
-class Drafted(NamedTuple):
-    entry: ResultEntry
-    drafts: dict[str, Path]
-    rows: Path
-
-
 class Failure(NamedTuple):
     error: str
 
@@ -85,31 +77,80 @@ class Job:
     version: str
     spread: bool
     """Whether there are so few images that even a small one's tiles should be spread."""
+    children: Pipeline | None = None
+    children_channels: tuple[str, ...] = ()
     turn: AbstractContextManager = field(default_factory=nullcontext)
     """Held while computing, so that further threads only read and write."""
-    room: Callable[[float], AbstractContextManager] = nullcontext
+    room: Room = nullcontext
     """Bounds the memory of a spread image's tiles."""
-    opened: OrderedDict[str, list[Predictor]] = field(default_factory=OrderedDict)
+    opened: OrderedDict[str, "OpenImage"] = field(default_factory=OrderedDict)
 
-    def fields(self, source: Source, image: Image) -> list[Predictor]:
-        """One for each time point."""
-        corrections = source.amendments.corrections
-        return [Predictor(self.pipeline, image, t, corrections) for t in range(image.length("T"))]
-
-    def open(self, source: Source) -> list[Predictor]:
+    def open(self, source: Source) -> "OpenImage":
         """Open an image once for all its tiles."""
         with _OPENING:
             if source.key not in self.opened:
                 while len(self.opened) > 1:
                     self.opened.popitem(last=False)
-                self.opened[source.key] = self.fields(source, source.file.read())
+                self.opened[source.key] = OpenImage(self, source, source.file.read())
             return self.opened[source.key]
 
-    def assay(self, source: Source, image: Image) -> Assay:
-        return Assay(image, self.counting, source.amendments.regions)
 
-    def share(self, source: Source, image: Image, piece: TileResult) -> MeasuredTile:
-        return MeasuredTile.of(piece, source.name, self.assay(source, image), self.class_names)
+class OpenImage:
+    """An image of a batch, with what its tiles share. It has a predictor for each time point."""
+
+    def __init__(self, job: Job, source: Source, image: Image) -> None:
+        self._job, self._source, self.image = job, source, image
+        annotations, times = source.amendments, range(image.length("T"))
+        self.predictors = [
+            Predictor(job.pipeline, image, t, annotations.corrections) for t in times
+        ]
+        self._child_predictors = []
+        if job.children:
+            stained, corrections = (
+                image.choose(job.children_channels),
+                annotations.child_corrections,
+            )
+            self._child_predictors = [
+                Predictor(job.children, stained, t, corrections) for t in times
+            ]
+
+    @cached_property
+    def _assay(self) -> Assay:
+        regions, imaged = self._source.amendments.regions, self.predictors[0].imaged
+        return Assay(self.image, self._job.counting, regions, imaged)
+
+    def count(self, t: int, tile: Window, room: Room = nullcontext) -> MeasuredTile:
+        job = self._job
+        # A neighbour up to two ring widths away takes pixels from an object's ring.
+        surroundings, with_saliency = 2 * job.counting.ring, "saliency" in job.products
+        found = work_tile(
+            self.predictors[t],
+            tile,
+            with_saliency=with_saliency,
+            progress=job.place.check,
+            room=room,
+            surroundings=surroundings,
+        )
+        job.place.check()
+        return self._measure(found, room)
+
+    def _measure(self, found: TileResult, room: Room = nullcontext) -> MeasuredTile:
+        job, children = self._job, None
+        if job.children:
+            predictor = self._child_predictors[found.runs[0, T] if len(found.runs) else 0]
+            inside = find_children(predictor, found.runs, job.tile, job.place.check, room)
+            children = inside.objects(job.children)
+        objects = found.objects(job.pipeline)._replace(class_names=job.class_names)
+        return MeasuredTile.of(found, objects, children, self._assay)
+
+    def draft(self, plan: Plan, tiles: Iterable[MeasuredTile]) -> Drafted:
+        """Write the image's files in the workplace, from its tiles in the plan's order."""
+        job, per_frame = self._job, len(plan.parts) // self.image.length("T")
+        shown = with_channels_of(job.pipeline.model, self.image)
+        names = job.class_names, job.children.class_names if job.children else ()
+        results = ImageResults(self._source, shown, self._assay, job.place, job.products, *names)
+        joined = with_seams_joined(tiles, per_frame, attrgetter("fragments"), self._measure)
+        return results.draft(joined, plan.parts, plan.unlike)
 
 
 def attempt(task: Callable[[Job, Any], Any], job: Job, item: Source | TileTask | Plan) -> Any:
@@ -141,98 +182,31 @@ def count_image(job: Job, source: Source) -> Drafted | Plan:
         raise InputError(f"{source.file.path} has too long a name for its results. Shorten it.")
     image = source.file.read()
     with job.turn:
-        fields = job.fields(source, image)
-        tiles = plan_tiles(fields[0], job.tile)
-        plan = Plan(source, list(product(range(len(fields)), tiles)), fields[0].domain_shift(), [])
-        if len(plan.parts) > 1 and (job.spread or prod(image.grid) > _MOST_AT_ONE_GO):
-            for own in fields:
+        opened = OpenImage(job, source, image)
+        predictors = opened.predictors
+        tiles = plan_tiles(predictors[0], job.tile)
+        parts = list(product(range(len(predictors)), tiles))
+        plan = Plan(source, parts, predictors[0].domain_shift(), [])
+        if len(parts) > 1 and (job.spread or prod(image.grid) > _MOST_AT_ONE_GO):
+            for predictor in predictors:
                 job.place.check()
-                plan.statistics.append(own.statistics if len(tiles) > 1 else None)
+                plan.statistics.append(predictor.statistics if len(tiles) > 1 else None)
             return plan
-        pieces = (work_tile(fields[t], tile, progress=job.place.check) for t, tile in plan.parts)
-        shares = []
-        for piece in pieces:
-            job.place.check()
-            shares.append(job.share(source, image, piece))
-    return _draft(job, plan, image, ((share, share.runs.view) for share in shares))
+        measured = [opened.count(t, tile) for t, tile in parts]
+    return opened.draft(plan, measured)
 
 
 def count_part(job: Job, part: TileTask) -> None:
-    source, own = part.source, job.open(part.source)[part.t]
+    opened = job.open(part.source)
     if part.statistics is not None:
-        own.statistics = part.statistics
-    piece = work_tile(own, part.tile, progress=job.place.check, room=job.room)
-    share = job.share(source, own.image, piece)
-    source.check_unchanged()
+        opened.predictors[part.t].statistics = part.statistics
+    measured = opened.count(part.t, part.tile, job.room)
+    part.source.check_unchanged()
     job.place.check()
-    share.save(job.place.tiles(source.key), part.number)
+    measured.save(job.place.tiles(part.source.key), part.number)
 
 
 def assemble(job: Job, plan: Plan) -> Drafted:
-    spill, numbers = job.place.tiles(plan.source.key), range(len(plan.parts))
-    shares = ((MeasuredTile.load(spill, number), partial(spill.runs, number)) for number in numbers)
-    return _draft(job, plan, job.open(plan.source)[0].image, shares)
-
-
-Shares = Iterable[tuple[MeasuredTile, Callable[[], np.ndarray]]]
-"""Each with a way to get its runs again, so that they need not be held."""
-
-
-def _with_joined(job: Job, plan: Plan, image: Image, shares: Shares) -> Iterator:
-    """The shares, and after each time point's, one of the objects that its tiles share."""
-
-    def measured(joined: TileResult) -> tuple[MeasuredTile, Callable[[], np.ndarray]]:
-        share = job.share(plan.source, image, joined)
-        return share, share.runs.view
-
-    tiles = len(plan.parts) // image.length("T")
-    return with_seams_joined(shares, tiles, lambda pair: pair[0].fragments, measured)
-
-
-def _draft(job: Job, plan: Plan, image: Image, shares: Shares) -> Drafted:
-    source, rows = plan.source, job.place.draft()
-    layers, tables, offset, doubt = [], [], 0, 0.0
-    sums: dict[str, np.ndarray] = {}
-    with writing(rows), rows.open("wb") as file:
-        for share, runs in _with_joined(job, plan, image, shares):
-            job.place.check()
-            share.table["label"] += offset
-            file.write(share.rows % tuple(share.table["label"].tolist()))
-            if len(share.runs):
-                layers.append(TileLabels.of(share, runs, offset))
-            if _OUTLINES.keys() & job.products:
-                tables.append(pd.DataFrame(share.table))
-            offset += len(share.kinds)
-            sums = {name: sums.get(name, 0) + totals for name, totals in share.sums.items()}
-            doubt += share.doubt / len(plan.parts)
-
-    drafts = {}
-    for kind in job.products:
-        drafts[product_file(kind, source.name)] = path = job.place.draft(PRODUCTS[kind])
-        if kind in _OUTLINES:
-            every = [NO_RUNS, *(relabel(layer.runs(), layer.labels) for layer in layers)]
-            _OUTLINES[kind](np.concatenate(every), pd.concat(tables, ignore_index=True), path)
-        else:
-            labels = PaintedLabels(
-                layers, image.grid, image.grid_axes, job.place.check, kind == "classes"
-            )
-            write_labels(labels, path, image.pixel_size, image.z_step, image.grid_axes)
-    source.check_unchanged()
-    counts, regions = map(_plain, job.assay(source, image).rules.tables(sums))
-    entry = ResultEntry(
-        name=source.name,
-        key=source.key,
-        files={name: file_checksum(path) for name, path in drafts.items()},
-        counts=counts,
-        regions=regions,
-        doubt=doubt,
-        unlike=plan.unlike,
-        columns=columns_of(share.table),
-        rows=file_checksum(rows),
-    )
-    return Drafted(entry, drafts, rows)
-
-
-def _plain(columns: dict[str, np.ndarray]) -> Columns:
-    """As JSON holds them, which has no NaN."""
-    return {name: [v if v == v else None for v in own.tolist()] for name, own in columns.items()}
+    spill = job.place.tiles(plan.source.key)
+    tiles = (MeasuredTile.load(spill, number) for number in range(len(plan.parts)))
+    return job.open(plan.source).draft(plan, tiles)

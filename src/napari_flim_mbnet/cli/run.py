@@ -31,7 +31,19 @@ def register(verbs: flags.Verbs) -> None:
         metavar="PIXELS",
         help="for an MBnet, if the objects have another size than it was trained on",
     )
-    flags.add_settings(parser, CountSettings, "which objects count")
+    parser.add_argument(
+        "--children",
+        metavar="MODEL",
+        help="finds objects inside the objects, such as foci in nuclei",
+    )
+    parser.add_argument(
+        "--children-channels",
+        nargs="+",
+        default=(),
+        metavar="CHANNEL",
+        help="for that model; by default, the channels that it learned from",
+    )
+    flags.add_settings(parser, CountSettings, "which objects count, and what is measured")
     flags.add_settings(parser, BatchSettings, "the batch")
 
 
@@ -52,6 +64,8 @@ def _count(options: Namespace, progress: Progress) -> "RunResult":
             progress,
             diameter=options.object_diameter,
             classifier=classifier,
+            children=load_model(options.children) if options.children else None,
+            children_channels=options.children_channels,
             counting=flags.read_settings(options, CountSettings),
             settings=settings,
         )
@@ -75,6 +89,8 @@ def _count(options: Namespace, progress: Progress) -> "RunResult":
 def _run(options: Namespace) -> None:
     with progress_bar() as progress:
         batch = _count(options, progress)
+    for warning in batch.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
     for path in batch.set_aside:
         print(f"warning: An earlier result had been edited. It is now {path}", file=sys.stderr)
     if batch.earlier:

@@ -10,6 +10,7 @@ import numpy as np
 
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.lazy import ArrayWindow, bands, evenly
+from napari_flim_mbnet.core.projection import Projection
 from napari_flim_mbnet.settings.images import ImageSettings
 
 MOST_PIXELS = 250_000_000
@@ -186,7 +187,19 @@ class Image:
                 f"{self.name} has {image.channel_count} channel(s), but "
                 f"the names {', '.join(given.channel_names)} were given. Give one for each."
             )
+        image = image.project(given.projection)
         return image.choose(given.channels) if given.channels else image
+
+    def project(self, method: str = "max") -> "Image":
+        """The `max`, `mean` or `min` over a stack's planes. With `none`, or no stack, itself."""
+        if method not in ("none", "max", "mean", "min"):
+            raise InputError(f"{method!r} is no projection. Use max, mean, min or none.")
+        if method == "none" or "Z" not in self.axes:
+            return self
+        axis = self.axes.index("Z")
+        data, *levels = (Projection(stack, axis, method) for stack in (self.data, *self.levels))
+        projected = np.asarray(data) if isinstance(self.data, np.ndarray) else data
+        return replace(self, data=projected, levels=tuple(levels), z_step=None)
 
     def frame(self, t: int) -> "Image":
         """One time point, still unread."""

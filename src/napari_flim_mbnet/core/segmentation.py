@@ -1,7 +1,7 @@
 """What every kind of model returns."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from skimage import measure
@@ -41,6 +41,8 @@ class Segmentation:
     """From 0 to 1: how unsure the model is of what it kept and dropped in this image."""
     parts: Parts | None = None
     """If the model knows of any. A cell with parts is still one object."""
+    imaged: Any = None
+    """The whole image's `ImagedArea`, if a part of it was not imaged."""
 
     @property
     def saliency(self) -> np.ndarray:

@@ -11,7 +11,8 @@ from napari_flim_mbnet.core.stored import Stored
 PROGRAM: Literal["napari-flim-mbnet"] = "napari-flim-mbnet"
 COUNTS, OBJECTS, FAILURES, REPORT = "counts.csv", "objects.csv", "failures.csv", "report.html"
 CHECKS, REGIONS, GROUPS = "checks.csv", "regions.csv", "groups.csv"
-PASSED_OVER = "passed_over.csv"
+PASSED_OVER, CHILDREN, CONDITIONS = "passed_over.csv", "children.csv", "conditions.csv"
+COVERAGE, WORKBOOK, CONTACT_SHEET = "coverage.csv", "results.xlsx", "contact_sheet.html"
 NOTES = (FAILURES, CHECKS, PASSED_OVER)
 """The tables that a run writes only if it has something to note."""
 PRODUCTS = {
@@ -21,8 +22,16 @@ PRODUCTS = {
     "ome-zarr": ".ome.zarr",
     "rois": ".zip",
     "geojson": ".geojson",
+    "children": ".tif",
+    "children-table": ".csv",
+    "overlays": ".png",
+    "overlays-svg": ".svg",
+    "saliency": ".tif",
+    "previews": ".jpg",
 }
-"""What can be written for each image: its folder, and its suffix."""
+"""What can be written for each image, and its suffix."""
+_FOLDERS = {"children-table": "children", "overlays-svg": "overlays"}
+"""Any other product has a folder of its own name."""
 
 _FILE_BROWSERS = (".DS_Store", "._", "Thumbs.db", "desktop.ini")
 """How the names of the files begin that a file browser leaves in any folder that it shows."""
@@ -32,7 +41,7 @@ Columns = dict[str, list[int | float | str | None]]
 
 def product_file(product: str, image: str) -> str:
     """Relative to the run's folder."""
-    return f"{product}/{image}{PRODUCTS[product]}"
+    return f"{_FOLDERS.get(product, product)}/{image}{PRODUCTS[product]}"
 
 
 class ResultEntry(Stored):
@@ -47,6 +56,8 @@ class ResultEntry(Stored):
     regions: Columns
     doubt: float
     unlike: str
+    warnings: tuple[str, ...] = ()
+    """What its reader had to say."""
     columns: tuple[str, ...]
     """Those of its rows in the table of objects."""
     rows: str

@@ -32,6 +32,7 @@ from napari_flim_mbnet.pipeline.model_input import resampled, view, with_channel
 from napari_flim_mbnet.pipeline.stated_size import with_checked_pixel_size
 from napari_flim_mbnet.preprocessing import domain_shift
 from napari_flim_mbnet.preprocessing.channels import Planes, refuse_mixed_stains
+from napari_flim_mbnet.preprocessing.imaged_area import ImagedArea
 from napari_flim_mbnet.preprocessing.repair import Repair, within
 from napari_flim_mbnet.preprocessing.resampling import positions
 from napari_flim_mbnet.stacks.slabs import StructureSize, slabs, structure_size
@@ -71,6 +72,12 @@ class Pipeline:
     @property
     def class_names(self) -> tuple[str, ...]:
         return (self.classifier or self.model).class_names
+
+    @property
+    def part_kinds(self) -> tuple[tuple[int, ...], ...]:
+        """As `Parts.kinds`."""
+        kinds = self.model.object_sizes(self.diameter).kinds or ()
+        return tuple(tuple(kind) for kind in kinds if len(kind) > 1)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -117,7 +124,12 @@ class Predictor:
             found = self._stitch(self._segment_planes(window, progress), window, progress)
         if self.pipeline.classifier:
             found = self._classify(as_classifier(self.pipeline.classifier), found, window, progress)
-        return self._correct(found, window)
+        return replace(self._correct(found, window), imaged=self.imaged)
+
+    @property
+    def imaged(self) -> ImagedArea | None:
+        """Where objects are looked for, if that is not everywhere."""
+        return self.repair.area if self.repair and self._has_gaps else None
 
     @property
     def whole(self) -> Window:

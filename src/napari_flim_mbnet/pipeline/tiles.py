@@ -8,17 +8,30 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import pairwise, product
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from napari_flim_mbnet.analysis.object_runs import ObjectRuns
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.progress import Progress, silent
-from napari_flim_mbnet.core.rle import bounds, relabel, to_runs
+from napari_flim_mbnet.core.rle import (
+    LABEL,
+    NO_RUNS,
+    ROW,
+    START,
+    STOP,
+    Z,
+    bounds,
+    intersect,
+    relabel,
+    to_runs,
+)
 from napari_flim_mbnet.core.segmentation import Segmentation, renumbered
 from napari_flim_mbnet.core.tiling import Halo
 from napari_flim_mbnet.pipeline.fragments import Fragments, cut_fragments, join
-from napari_flim_mbnet.pipeline.predictor import Predictor, Window
+from napari_flim_mbnet.pipeline.predictor import Pipeline, Predictor, Window
 
 _SLACK = 1.25  # a field this much over the tile's side is still worked whole
 _MOST_UNTILED = 80_000_000  # pixels of a plane
@@ -40,6 +53,19 @@ class TileResult(NamedTuple):
     """Of the tile's pixels, if it was asked for."""
     fragments: Fragments = Fragments()
     """Of objects that are too large to belong to one tile."""
+    parts: np.ndarray = NO_RUNS
+    """As in `ObjectRuns`, and so are the neighbours."""
+    neighbours: np.ndarray | None = None
+
+    def objects(self, pipeline: Pipeline) -> ObjectRuns:
+        part_names, part_kinds = pipeline.model.class_names, pipeline.part_kinds
+        return ObjectRuns(
+            *(self.runs, self.classes, self.scores, pipeline.class_names),
+            *(self.parts, part_names, part_kinds, self.neighbours),
+        )
+
+
+NO_OBJECTS = TileResult(NO_RUNS, np.empty(0, str), np.empty(0))
 
 
 class _Look(NamedTuple):
@@ -57,8 +83,13 @@ class _Look(NamedTuple):
     """(N,) whether it crosses a seam, and is too large for the widest margin."""
 
 
-def plan_tiles(predictor: Predictor, side: int | None = None) -> list[Window]:
-    """Tiles of about `side` pixels that cover the field, row by row. By default the model says."""
+def plan_tiles(
+    predictor: Predictor, side: int | None = None, window: Window | None = None
+) -> list[Window]:
+    """Tiles of about `side` pixels that cover the field, or a `window` of it, row by row.
+
+    By default the model chooses the side.
+    """
     image, halo = predictor.image, predictor.halo
     if halo is None:
         if image.shape[0] * image.shape[1] > _MOST_UNTILED:
@@ -71,9 +102,10 @@ def plan_tiles(predictor: Predictor, side: int | None = None) -> list[Window]:
     margin = halo.context + halo.size
     side = side or max(halo.side - margin, 2 * margin)
     spans = []
-    for size in image.shape:
+    for span in window or predictor.whole:
+        size = len(span)
         count = 1 if size <= _SLACK * side else -(-size // side)
-        edges = np.arange(count + 1) * size // count
+        edges = span.start + np.arange(count + 1) * size // count
         spans.append([range(start, stop) for start, stop in pairwise(edges)])
     return list(product(spans[0], spans[1]))
 
@@ -84,9 +116,13 @@ def work_tile(
     with_saliency: bool = False,
     progress: Progress = silent,
     room: Room = nullcontext,
+    surroundings: int = 0,
 ) -> TileResult:
-    """The objects that belong to one tile, and the fragments that lie in it."""
-    look = _look(predictor, tile, progress, room)
+    """The objects that belong to one tile, and the fragments that lie in it.
+
+    With `surroundings`, also the neighbours that come within so many pixels of those objects.
+    """
+    look = _look(predictor, tile, progress, room, surroundings=surroundings)
     found, (first, last) = look.found, _corners(tile)
     saliency = None
     if with_saliency:
@@ -100,7 +136,45 @@ def work_tile(
         return runs, class_names[chosen], found.scores[chosen]
 
     fragments = cut_fragments(*only(look.vast), first, last) if look.vast.any() else Fragments()
-    return TileResult(*only(look.owned), found.doubt, saliency, fragments)
+    result = TileResult(*only(look.owned), found.doubt, saliency, fragments)
+    if found.parts:
+        axes = predictor.image.grid_axes.replace("T", "")
+        parts = to_runs(found.parts.labels, axes, (predictor.t, 0, *_corners(look.window)[0]))
+        result = result._replace(parts=intersect(parts, result.runs)[0])
+    if surroundings:
+        result = result._replace(neighbours=relabel(look.runs, ~look.owned))
+    return result
+
+
+def find_children(
+    predictor: Predictor,
+    parent_runs: np.ndarray,
+    side: int | None = None,
+    progress: Progress = silent,
+    room: Room = nullcontext,
+) -> TileResult:
+    """All the objects that could lie in those of another model, and some more."""
+    if not len(parent_runs):
+        return NO_OBJECTS
+    halo, (height, width) = predictor.halo, predictor.image.shape
+    window = predictor.whole
+    if halo and len(plan_tiles(predictor, side)) > 1:
+        top, left = parent_runs[:, [ROW, START]].min(axis=0) - halo.size
+        bottom, right = parent_runs[:, [ROW, STOP]].max(axis=0) + halo.size + 1
+        window = range(max(top, 0), min(bottom, height)), range(max(left, 0), min(right, width))
+    tiles = plan_tiles(predictor, side, window)
+    found = (work_tile(predictor, tile, progress=progress, room=room) for tile in tiles)
+    results = [*with_seams_joined(found, len(tiles), attrgetter("fragments"), lambda same: same)]
+    offset = 0
+    for result in results:
+        result.runs[:, LABEL] += offset
+        offset += len(result.scores)
+    runs, classes, scores, parts = (
+        np.concatenate([getattr(result, name) for result in results])
+        for name in ("runs", "classes", "scores", "parts")
+    )
+    runs, parts = (some[np.lexsort(some.T[[START, ROW, Z]])] for some in (runs, parts))
+    return TileResult(runs, classes, scores, parts=parts)
 
 
 def with_seams_joined(
@@ -137,11 +211,18 @@ def _corners(window: Window) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _look(
-    predictor: Predictor, tile: Window, progress: Progress, room: Room, all_touching: bool = False
+    predictor: Predictor,
+    tile: Window,
+    progress: Progress,
+    room: Room,
+    all_touching: bool = False,
+    surroundings: int = 0,
 ) -> _Look:
     """Widen the margin until the objects that the tile owns, or all that touch it, are right."""
     shape = np.array(predictor.image.shape)
     halo = predictor.halo or Halo(period=1, context=shape.max(), size=0, side=shape.max())
+    if surroundings:
+        halo = halo._replace(context=halo.context + surroundings + halo.size)
     usual = halo.context + halo.size * (2 if all_touching else 1)
     widest = min(4 * usual, max(2 * usual, halo.side // 2))
     first, last = _corners(tile)

@@ -1,5 +1,7 @@
 """How image files are read."""
 
+from typing import Literal
+
 from pydantic import Field, PositiveFloat
 
 from napari_flim_mbnet.settings.base import Settings
@@ -22,6 +24,11 @@ class ImageSettings(Settings):
     )
     z_step: PositiveFloat | None = Field(
         None, description="The distance between the planes of a stack in micrometres."
+    )
+    projection: Literal["none", "max", "mean", "min"] = Field(
+        "none",
+        description="Flatten each stack into one plane first: max for fluorescence, min for "
+        "bright-field.",
     )
     frame_interval: PositiveFloat | None = Field(
         None, description="The time between the frames of a time-lapse in seconds."

@@ -12,8 +12,9 @@ import pandas as pd
 from napari_flim_mbnet.analysis.count_annotations import CountAnnotations
 from napari_flim_mbnet.batch.dispatch import Dispatcher, open_executor
 from napari_flim_mbnet.batch.manifest import open_manifest
+from napari_flim_mbnet.batch.report.methods import RunDescription
 from napari_flim_mbnet.batch.sources import Source, describe_run
-from napari_flim_mbnet.batch.tables.groups import group_of
+from napari_flim_mbnet.batch.tables.design import Design
 from napari_flim_mbnet.batch.tables.summary import Summary, summary_files
 from napari_flim_mbnet.batch.tasks import Job
 from napari_flim_mbnet.batch.workplace import Stopped
@@ -22,8 +23,7 @@ from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.io.atomic import FileInUseError, WriteError
 from napari_flim_mbnet.io.folders import Images, find_images
-from napari_flim_mbnet.io.results import PASSED_OVER, product_file
-from napari_flim_mbnet.io.tables import write_table
+from napari_flim_mbnet.io.results import PASSED_OVER, PRODUCTS, product_file
 from napari_flim_mbnet.pipeline.predictor import Pipeline
 from napari_flim_mbnet.settings.batch import BatchSettings
 from napari_flim_mbnet.settings.counting import CountSettings
@@ -46,6 +46,8 @@ class RunResult:
     """Where earlier results that someone had edited were moved."""
     earlier: Path | None
     """The folder that holds the results of the run before, if this run did not replace them all."""
+    warnings: list[str]
+    """Sentences on what the images' files or the sample sheet lack."""
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.counts, self.failures))
@@ -59,6 +61,8 @@ def run(
     *,
     diameter: float | None = None,
     classifier: Model | None = None,
+    children: Model | Pipeline | None = None,
+    children_channels: Sequence[str | int] = (),
     counting: CountSettings | None = None,
     settings: BatchSettings | None = None,
     amendments: Mapping[str, CountAnnotations] | None = None,
@@ -66,31 +70,39 @@ def run(
 ) -> RunResult:
     """Count the images of a file, folder or glob. One that fails does not stop the others.
 
-    `diameter` and `classifier` are as in `segment`. `amendments` are corrections and regions, by
-    image name. `extras` names further files that the caller will write in `out`. Results in `out`
-    that still hold are kept, so the same call resumes a run that was cancelled or killed.
+    `diameter` and `classifier` are as in `segment`. `children` finds the objects inside the
+    model's, in `children_channels` or else in those that it learned from. `amendments` are
+    corrections and regions, by image name. `extras` names further files that the caller will write
+    in `out`. Results in `out` that still hold are kept, so the same call resumes a run that was
+    cancelled or killed.
     """
     pipeline, files = Pipeline(model, diameter, classifier), find_images(images)
     counting, settings = counting or CountSettings(), settings or BatchSettings()
     amended = {name: own for name, own in (amendments or {}).items() if name in files}
     added = sorted({name for own in amended.values() for name in own.corrections.class_names})
     classes = tuple(dict.fromkeys((*pipeline.class_names, *added)))
-    products = ("labels", *["classes"] * (len(classes) > 1), *sorted(set(settings.exports)))
-    paths = {name: file.path for name, file in files.items()}
-    groups = group_of(paths, settings.group_by) if settings.group_by else None
+    children = Pipeline(children) if isinstance(children, Model) else children
+    channels = tuple(map(str, children_channels))
+    if channels and not children:
+        raise InputError("Channels for children were given, but no model for them. Give one.")
+    products = _products(settings, len(classes) > 1, children is not None)
+    design = Design.of(files, counting, settings)
     passed_over = files.passed_over
     inputs = [path for file in files.values() for path in file.paths]
     if settings.scheduler:  # its workers have other working directories
         files = find_images({n: replace(f, path=f.path.absolute()) for n, f in files.items()})
-    about = describe_run(pipeline, classes, counting, settings)
+    about = describe_run(pipeline, classes, counting, settings, children)
+    if children:
+        about["children"]["options"]["channels"] = channels
     common, sources = json.dumps([about, products]), []
     for done, (name, file) in enumerate(files.items()):
         progress(0, len(files), f"Looking at file {done + 1}")
         sources.append(Source.of(name, file, amended.get(name, _UNAMENDED), common))
-    about["options"] |= {"exports": settings.exports, "group_by": settings.group_by}
+    about["options"] |= settings.model_dump(include={"exports", "group_by", "compare"})
+    about["options"] |= {"factor": counting.factor, "unit": design.unit}
     planned = [product_file(product, name) for name in files for product in products]
-    planned += summary_files(any(own.regions for own in amended.values()), groups is not None)
-    planned += [PASSED_OVER] if passed_over else []
+    regions = bool(counting.regions) or any(own.regions for own in amended.values())
+    planned += summary_files(design, products, regions) + [PASSED_OVER] * bool(passed_over)
 
     with _explained(out), open_executor(settings) as executor, open_manifest(Path(out)) as manifest:
         keys = {source.key for source in sources}
@@ -100,17 +112,15 @@ def run(
         job = Job(
             pipeline, classes, counting, settings.tile, products, manifest.place, version, few
         )
+        job = replace(job, children=children, children_channels=channels)
         errors = Dispatcher(job, executor, settings, manifest, progress).count(left)
         failures = {name: errors[name] for name in files if name in errors}
         entries = [manifest.entries[name] for name in files if name not in errors]
         progress(len(files), len(files), "Writing the tables")
-        summary = Summary.of(entries, failures, classes, groups)
         corrected = [n for n, own in amended.items() if own.corrections.classes or own.regions]
-        drafts = summary.draft(manifest, files, pipeline, counting, corrected)
-        if passed_over:
-            drafts[PASSED_OVER] = manifest.place.draft()
-            _write_passed_over(passed_over, drafts[PASSED_OVER])
-        manifest.finish(entries, drafts)
+        described = RunDescription(files, pipeline, children, counting, design, corrected)
+        summary = Summary(entries, failures, classes, described, settings, manifest)
+        manifest.finish(entries, *summary.draft(products, passed_over))
     unlike = {entry.name: entry.unlike for entry in entries if entry.unlike}
     return RunResult(
         summary.counts,
@@ -119,12 +129,21 @@ def run(
         len(files) - len(left),
         manifest.set_aside,
         manifest.earlier,
+        summary.warnings,
     )
 
 
-def _write_passed_over(reasons: Mapping[Path, str], path: Path) -> None:
-    names = [str(file).encode(errors="replace").decode() for file in reasons]
-    write_table(pd.DataFrame({"file": names, "reason": list(reasons.values())}), path)
+def _products(settings: BatchSettings, classes: bool, children: bool) -> tuple[str, ...]:
+    """What is written for each image."""
+    wanted = {
+        "labels": True,
+        "classes": classes,
+        "children": children,
+        "children-table": children,
+        "previews": settings.contact_sheet,
+        "overlays-svg": "overlays" in settings.exports,
+    }
+    return tuple(name for name in PRODUCTS if wanted.get(name, name in settings.exports))
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from napari_flim_mbnet.core.lazy import as_slice
 from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.core.rle import LABEL, four_axes, paint
-from napari_flim_mbnet.core.segmentation import Segmentation, renumbered
+from napari_flim_mbnet.core.segmentation import Parts, Segmentation, renumbered
 from napari_flim_mbnet.flim.model import FlimModel
 from napari_flim_mbnet.pipeline.kinds import as_mbnet
 from napari_flim_mbnet.pipeline.model_input import planes_for
@@ -48,6 +48,9 @@ def segment(
     labels, saliency = np.zeros(image.grid, np.int32), np.zeros(image.grid, np.float32)
     canvas = four_axes(labels, image.grid_axes)
     names = tuple(dict.fromkeys((*pipeline.class_names, *predictors[0].corrections.class_names)))
+    parts = None
+    if pipeline.part_kinds:
+        parts = Parts(np.zeros(image.grid, np.uint8), model.class_names, pipeline.part_kinds)
     classes: list[int] = []
     scores, doubts = [], []
 
@@ -64,11 +67,24 @@ def segment(
     for result in with_seams_joined(work(), tiles, attrgetter("fragments"), lambda joined: joined):
         result.runs[:, LABEL] += len(classes)
         paint(result.runs, tuple(map(range, canvas.shape)), canvas)
+        if parts:
+            part_canvas = four_axes(parts.labels, image.grid_axes)
+            paint(result.parts, tuple(map(range, canvas.shape)), part_canvas)
         classes.extend(map(names.index, result.classes))
         scores.append(result.scores)
     kinds, doubt = np.array(classes, int), float(np.mean(doubts))
     return renumbered(
-        Segmentation(labels, kinds, np.concatenate(scores), names, saliency, 1, doubt)
+        Segmentation(
+            labels,
+            kinds,
+            np.concatenate(scores),
+            names,
+            saliency,
+            1,
+            doubt,
+            parts,
+            predictors[0].imaged,
+        )
     )
 
 

@@ -1,76 +1,112 @@
-"""The geometry of the report's charts, in percent of their frames, so that any width fits."""
+"""The charts of a comparison, as SVG: by condition, over time, and on the plate."""
 
-from typing import NamedTuple
+from string import ascii_uppercase
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-_MOST_BARS, _MOST_STRIPS, _MOST_DOTS, _MOST_POINTS = 24, 48, 100, 400
+from napari_flim_mbnet.batch.report.plotting import encode, new_figure
+from napari_flim_mbnet.batch.tables.comparison import Comparison
+from napari_flim_mbnet.batch.tables.totals import pool
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_CONDITIONS, MOST_CURVES = 48, 10
+_MOST_DOTS = 200  # of one condition
+_LONGEST_NAME = 40  # characters
+_WIDTH = 5.2  # inches
+_TIME_LABELS = {"t": "time point", "time_min": "time (min)"}
 
 
-class Axis(NamedTuple):
-    """A scale of whole numbers."""
-
-    low: int
-    high: int
-    step: int
-
-    @classmethod
-    def over(cls, low: float, high: float, parts: int = 5) -> "Axis":
-        """With a step of 1, 2 or 5 times a power of ten."""
-        rough = max((high - low) / parts, 1)
-        steps = np.array([1, 2, 5, 10]) * 10 ** int(np.log10(rough))
-        step = int(steps[steps >= rough][0])
-        first = int(low // step) * step
-        return cls(first, max(int(-(-high // step)) * step, first + step), step)
-
-    def at(self, values: np.ndarray | float) -> np.ndarray:
-        return np.round(100 * (np.asarray(values, float) - self.low) / (self.high - self.low), 2)
-
-    @property
-    def ticks(self) -> dict[int, float]:
-        return {tick: float(self.at(tick)) for tick in range(self.low, self.high + 1, self.step)}
+def by_condition(comparison: Comparison, has_samples: bool) -> bytes:
+    """A small dot for each image, a large one for each sample, and their mean and deviation."""
+    conditions = comparison.conditions.head(MOST_CONDITIONS)
+    with new_figure(_WIDTH, 1 + 0.42 * len(conditions), layout="constrained") as figure:
+        axes = figure.subplots()
+        names = list(conditions["condition"])
+        if has_samples:
+            _dots(axes, comparison.images, names, 0.6, s=9, color="0.6", gid="images")
+        style = {"s": 42, "color": "C0", "edgecolor": "white", "alpha": 0.85, "gid": "samples"}
+        _dots(axes, comparison.samples, names, 0.3 if has_samples else 0.6, **style)
+        places, means = np.arange(len(names)), conditions["value"]
+        axes.errorbar(means, places, xerr=conditions["sd"], fmt="|k", ms=18, lw=1, capsize=3)
+        sizes = zip(names, conditions["samples"], strict=True)
+        axes.set_yticks(places, [f"{_short(name)} (n = {size:,})" for name, size in sizes])
+        axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=label(comparison.measure))
+        if comparison.images["value"].min() >= 0:
+            axes.set_xlim(-0.02 * axes.get_xlim()[1])
+        axes.grid(axis="x", color="0.9")
+        axes.set_axisbelow(True)
+        return encode(figure, "svg")
 
 
-def histogram(counts: np.ndarray) -> dict:
-    """Bars that each hold the same number of whole counts."""
-    counts = counts.round().astype(int)
-    most = int(np.clip(2 * np.sqrt(len(counts)), 8, _MOST_BARS))
-    bins = Axis.over(counts.min(), counts.max() + 1, most)
-    heights = np.bincount((counts - bins.low) // bins.step)
-    y, width, single = Axis.over(0, heights.max(), 4), 100 / len(heights), bins.step == 1
-    bars = []
-    for index, height in enumerate(heights):
-        first = bins.low + index * bins.step
-        span = f"{first:,}" if single else f"{first:,} to {first + bins.step - 1:,}"
-        bars.append((index * width, y.at(height), f"{span}: {height:,} image(s)"))
-    places = range(0, len(heights) + (not single), -(-len(heights) // 6))
-    ticks = {bins.low + index * bins.step: (index + single / 2) * width for index in places}
-    return {"bars": bars, "width": width, "x": ticks, "y": y.ticks}
+def _dots(axes: "Axes", table: pd.DataFrame, names: list[str], spread: float, **style: Any) -> None:
+    across, down, groups = [], [], table.groupby("condition")["value"]
+    for place, name in enumerate(names):
+        values = np.sort(groups.get_group(name))
+        # Even ranks keep the extremes, and steps of the golden ratio keep equal values apart.
+        ranks = np.linspace(0, len(values) - 1, min(len(values), _MOST_DOTS)).astype(int)
+        across.append(values[ranks])
+        down.append(place + spread * ((0.5 + 0.618 * np.arange(len(ranks))) % 1 - 0.5))
+    axes.scatter(np.concatenate(across), np.concatenate(down), **style)
 
 
-def course(counts: pd.DataFrame) -> dict:
-    """The mean count at each time point, in a band from the lowest to the highest."""
-    over_time = counts["count"].groupby(counts["t"].fillna(0)).agg(["mean", "min", "max"])
-    x, y = Axis.over(0, over_time.index.max()), Axis.over(0, over_time["max"].max(), 4)
-    some = over_time.iloc[:: -(-len(over_time) // _MOST_POINTS)]
-    mean, low, high = (
-        [f"{a:g},{100 - b:g}" for a, b in zip(x.at(some.index), y.at(some[name]), strict=True)]
-        for name in some
-    )
-    return {"line": " ".join(mean), "band": " ".join(low + high[::-1]), "x": x.ticks, "y": y.ticks}
+def over_time(comparison: Comparison) -> bytes:
+    """A line through each condition's means, in a band of its samples' standard deviation."""
+    curves = list(comparison.conditions.groupby("condition", sort=False))[:MOST_CURVES]
+    with new_figure(_WIDTH, 3.2, layout="constrained") as figure:
+        axes, lines = figure.subplots(), []
+        for name, curve in curves:
+            time, mean, deviation = curve["time"], curve["value"], curve["sd"]
+            (line,) = axes.plot(time, mean, marker="o" if len(curve) < 30 else None, ms=4)
+            shade: dict[str, Any] = {"color": line.get_color(), "linewidth": 0}
+            axes.fill_between(time, mean - deviation, mean + deviation, alpha=0.15, **shade)
+            images = comparison.images[comparison.images["condition"] == name]
+            if len(curve) < len(images) <= _MOST_DOTS:
+                axes.scatter(images["time"], images["value"], s=8, alpha=0.5, **shade)
+            lines.append(line)
+        if len(curves) > 1:
+            figure.legend(lines, [_short(name) for name, _ in curves], loc="outside right upper")
+        time_label = _TIME_LABELS.get(comparison.time_label, comparison.time_label)
+        axes.set(xlabel=time_label, ylabel=label(comparison.measure))
+        if comparison.time_label == "t":
+            axes.locator_params("x", integer=True)
+        if comparison.images["value"].min() >= 0:
+            axes.set_ylim(0)
+        return encode(figure, "svg")
 
 
-def strips(images: pd.DataFrame) -> dict:
-    """For each group, its images' counts as dots, and their mean and standard deviation."""
-    x, rows = Axis.over(0, images["count"].max(), 4), []
-    groups = images.groupby("group", sort=False)["count"]
-    for name in list(groups.groups)[:_MOST_STRIPS]:
-        counts = np.sort(groups.get_group(name).to_numpy())
-        mean, deviation = counts.mean(), counts.std(ddof=len(counts) > 1)
-        # Even ranks keep the extremes, and steps of the golden ratio keep equal counts apart.
-        some = counts[np.linspace(0, len(counts) - 1, min(len(counts), _MOST_DOTS)).astype(int)]
-        heights = (20 + 60 * ((0.5 + 0.618 * np.arange(len(some))) % 1)).round()
-        marks = x.at(mean + deviation * np.array([-1, 0, 1])).clip(0, 100)
-        rows.append((name, len(counts), list(zip(x.at(some), heights, strict=True)), *marks))
-    return {"rows": rows, "x": x.ticks, "left_out": groups.ngroups - len(rows)}
+def plate_map(rows: pd.DataFrame, measure: str, limits: tuple[float, float], title: str) -> bytes:
+    """`rows` are some of `Comparison.images`, with a `well`. A plate has 96 wells, or else 384."""
+    values = pool((rows["part"], rows["whole"]), [rows["well"]])
+    down = np.array([ascii_uppercase.index(well[0]) for well in values.index])
+    across = np.array([int(well[1:]) - 1 for well in values.index])
+    height, width = (8, 12) if down.max() < 8 and across.max() < 12 else (16, 24)
+    plate = np.full((height, width), np.nan)
+    plate[down, across] = values
+    with new_figure(_WIDTH, 3.3, layout="constrained") as figure:
+        axes = figure.subplots()
+        axes.set_facecolor("0.93")
+        edges = np.arange(width + 1) - 0.5, np.arange(height + 1) - 0.5
+        low, high = limits
+        wells = axes.pcolormesh(*edges, plate, vmin=low, vmax=high, edgecolor="white", lw=0.8)
+        axes.set_xticks(range(width), map(str, range(1, width + 1)))
+        axes.set_yticks(range(height), ascii_uppercase[:height])
+        axes.tick_params(length=0, labeltop=True, labelbottom=False, labelsize=9 - width // 8)
+        axes.spines[:].set_visible(False)
+        axes.set(aspect="equal", ylim=(height - 0.5, -0.5), xlabel=_short(title))
+        figure.colorbar(wells, label=label(measure), shrink=0.8)
+        return encode(figure, "svg")
+
+
+def label(column: str) -> str:
+    """A column's name as an axis shows it."""
+    for written, shown in (("mm2", "mm²"), ("mm3", "mm³"), ("um2", "µm²"), ("um3", "µm³")):
+        column = column.replace(f"_{written}", f"_{shown}")
+    return column.replace("_", " ")
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"

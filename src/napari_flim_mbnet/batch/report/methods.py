@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from napari_flim_mbnet.batch.sources import own_version
+from napari_flim_mbnet.batch.tables.design import Design
 from napari_flim_mbnet.io.container import checksum
 from napari_flim_mbnet.io.images import ImageFile
 from napari_flim_mbnet.io.models import load_model
@@ -21,6 +22,7 @@ _PAPERS = {
     "classifier": "Enhanced object detection of Enterobius vermicularis eggs using cumulative "
     "transfer learning algorithm.",
 }
+_TRACKER = "Jaqaman et al. Nature Methods 5:695 (2008), as implemented in laptrack."
 _TRAINING_SETS = {
     "nuclei": "Caicedo et al. Cytometry A 95:952 (2019). Image set BBBC039.",
     "blood": "Depto et al. Tissue and Cell 73:101653 (2021). Image set BBBC041Seg.",
@@ -31,6 +33,18 @@ _EDGES = {
 }
 
 
+class RunDescription(NamedTuple):
+    """What a run was given."""
+
+    files: Mapping[str, ImageFile]
+    pipeline: Pipeline
+    children: Pipeline | None
+    counting: CountSettings
+    design: Design
+    corrected: Collection[str] = ()
+    """The images that have corrections or drawn regions."""
+
+
 class Methods(NamedTuple):
     text: str
     references: list[str]
@@ -38,16 +52,11 @@ class Methods(NamedTuple):
     """Every value, under a title for each task."""
 
 
-def methods(
-    pipeline: Pipeline,
-    counting: CountSettings,
-    files: Mapping[str, ImageFile],
-    counted: Collection[str],
-    corrected: Collection[str],
-    grouping: Sequence[str],
-) -> Methods:
+def methods(run: RunDescription, counted: Collection[str]) -> Methods:
+    files, pipeline, children, counting, design, corrected = run
     model, checker = pipeline.model, pipeline.classifier
     models = {"Model": model} | ({"Classifier": checker} if checker else {})
+    models |= {"Model of the children": children.model} if children else {}
     kinds = list(dict.fromkeys(own.kind for own in models.values()))
     sums = {title: checksum(own) for title, own in models.items()}
     names = {
@@ -67,6 +76,8 @@ def methods(
                 f"It is the ready model {name}, trained on the images of [{len(references)}]."
             )
     reading = next((file.settings for file in files.values()), None)
+    if reading and reading.projection != "none":
+        text.append(f"Stacks were first projected along z ({reading.projection}).")
     if reading and reading.channels:
         text.append(f"The model saw only channel {_listed(reading.channels)}.")
     if pipeline.diameter:
@@ -77,19 +88,34 @@ def methods(
         text.append(f"Artifacts among the objects were rejected by {names['Classifier']}.")
     if len(pipeline.class_names) > 1:
         text.append(f"The classes were {_listed(pipeline.class_names)}.")
+    if children:
+        text.append(
+            f"Their children were found by {names['Model of the children']}. A child belongs to "
+            "the object that holds its centroid."
+        )
     text += _rules(counting)
+    if counting.track:
+        references.append(_TRACKER)
+        text.append(f"Objects were linked over time by linear assignment [{len(references)}].")
+    if design.factors is not None:
+        factors = design.factors.dropna().unique()
+        factor = f"{factors[0]:,.10g}" if len(factors) == 1 else "each sample's factor"
+        text.append(
+            f"Counts were multiplied by {factor} to give {design.unit or 'concentrations'}."
+        )
     if edited := sum(name in counted for name in corrected):
         text.append(f"In {_images(edited)}, objects were corrected or regions drawn by hand.")
     if failed := len(files) - len(counted):
         text.append(f"{_images(failed)} more could not be counted.")
-    if grouping:
+    if design.condition:
+        unit = f"each {design.sample}, with its images pooled," if design.sample else "each image"
         text.append(
-            f"Counts were grouped by {_listed(grouping)}; means and sample standard deviations "
-            "are over images."
+            f"Images were compared by {_listed(design.condition)}, and {unit} was one replicate."
         )
 
     settings = {t: {"SHA-256": sums[t]} | m.settings.model_dump() for t, m in models.items()}
     settings["Counting"] = counting.model_dump() | pipeline.options
+    settings["Counting"]["regions"] = " ".join(map(str, counting.regions))
     if reading:
         settings["Reading"] = reading.model_dump()
     return Methods(" ".join(text), references, settings)
@@ -110,6 +136,10 @@ def _changes(settings: Settings) -> str:
 def _rules(counting: CountSettings) -> list[str]:
     # A model may drop objects at the frame by itself, so counting all of them is not claimed.
     rules = [] if counting.edge == "count" else [_EDGES[counting.edge]]
+    if names := [*dict.fromkeys(region.name for region in counting.regions)]:
+        rules.append(f"Only objects whose centroid lay in {_listed(names)} were counted.")
+    if counting.ring:
+        rules.append(f"A ring of {counting.ring} pixels around each object was measured too.")
     if counting.keep:
         rules.append(f"Only objects with {_listed(counting.keep)} were counted.")
     if counting.positive:

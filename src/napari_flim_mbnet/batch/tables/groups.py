@@ -1,4 +1,4 @@
-"""Sum and average counts by sample, well or condition, as folders or file names give them."""
+"""Each image's sample, well or condition, as folders or file names give them."""
 
 import os
 import re
@@ -19,26 +19,32 @@ _WELLS = "[A-P](?:2[0-4]|1[0-9]|0?[1-9])", "[a-p](?:2[0-4]|1[0-9]|0[1-9])"
 _PREFIX = re.compile(r"(.*[^-_ ])[-_ ]+[^-_ ]+|(.*[^0-9._ -])\.?[0-9]+")
 _TAKEN = re.compile(
     r"images?|failed|t|region|doubt|unlike|positive(_percent)?|(area|volume)_mm\d|count"
+    r"|time_min|factor|children(_per_object)?|(un)?covered_(percent|px\d|mm\d)|percent_.*"
     r"|(count|density_per|(total|mean|sd)_(count|positive))(_.*)?"
 )
-_SIZES = {"area_mm2": "density_per_mm2", "volume_mm3": "density_per_mm3"}
 _RULES = "folder, well, prefix, or a pattern such as {condition}_{sample}_*"
 
 
-def group_of(paths: Mapping[str, Path], by: str) -> pd.DataFrame:
+def group_of(
+    paths: Mapping[str, Path], by: str, wells: Mapping[str, str] | None = None
+) -> pd.DataFrame:
     """A row for each image: its name under `image`, then its group in one or more columns.
 
     `by` is `folder`, `well`, `prefix`, or a pattern such as `{condition}_{sample}_*`.
     An image that does not fit becomes a group of its own, marked by `UNMATCHED`.
+    `wells` has those that the files themselves state, by image.
     """
     # Links are not followed, since people sort images into conditions by linking to them.
     paths = {name: Path(os.path.abspath(path)) for name, path in paths.items()}  # noqa: PTH100
     rule = by.strip().lower()
     if rule == "folder":
         found = pd.DataFrame({rule: _folders(list(paths.values()))})
-    elif rule in ("well", "prefix"):
-        read = _well if rule == "well" else _prefix
-        found = pd.DataFrame({rule: [read(_bare(*image)) for image in paths.items()]})
+    elif rule == "well":
+        stated = wells or {}
+        named = [stated.get(name) or well_in(_bare(name, path)) for name, path in paths.items()]
+        found = pd.DataFrame({rule: named})
+    elif rule == "prefix":
+        found = pd.DataFrame({rule: [_prefix(_bare(*image)) for image in paths.items()]})
     else:
         found = _match(by, paths)
     missed = found.isna().any(axis=1)
@@ -65,7 +71,8 @@ def _folders(paths: list[Path]) -> list[str | None]:
     return ["/".join(path.parent.relative_to(root).parts) or None for path in paths]
 
 
-def _well(name: str) -> str | None:
+def well_in(name: str) -> str | None:
+    """Such as B03."""
     for spelling in _WELLS:
         found = re.findall(_WELL.format(spelling), name)
         wells = dict.fromkeys(f"{well[0].upper()}{int(well[1:]):02}" for well in found)
@@ -105,49 +112,3 @@ def _match(pattern: str, paths: Mapping[str, Path]) -> pd.DataFrame:
         found = regex.fullmatch(text) or regex.fullmatch(text + path.name[len(stem(path)) :])
         rows.append(found.groups() if found else (None,) * len(columns))
     return pd.DataFrame(rows, columns=columns)
-
-
-def summarise(counts: pd.DataFrame, groups: pd.DataFrame) -> pd.DataFrame:
-    """A row for each group of `group_of`, and each time point if `counts` has a column `t`.
-
-    `images` were counted and `failed` were not. Each count has its total, and its mean and sample
-    standard deviation over images. Percentages and densities are pooled: total over total.
-    """
-    keys = list(groups.columns.drop("image"))
-    tallies = [c for c in counts if c in ("count", "positive") or c.startswith("count_")]
-    rows = groups.merge(counts.drop(columns=keys, errors="ignore"), on="image")
-    rows = rows.astype(dict.fromkeys(tallies, float))
-    if "t" in rows:  # among time-lapses, a single picture is a first time point
-        rows["t"] = rows["t"].fillna(0).astype("Int64")
-    levels = [rows[key] for key in (*keys, "t") if key in rows]
-
-    columns = {"images": rows.groupby(levels).size()}
-    for name in tallies:
-        own = rows[name].groupby(levels)
-        columns[f"total_{name}"] = own.sum(min_count=1).astype("Int64")
-        columns[f"mean_{name}"], columns[f"sd_{name}"] = own.mean(), own.std()
-    columns |= pool(rows, levels)
-
-    failed = groups.assign(failed=~groups["image"].isin(counts["image"]))
-    table = failed.groupby(keys, sort=False, as_index=False)["failed"].sum()
-    table = table.merge(pd.DataFrame(columns).reset_index(), on=keys, how="left")
-    table["images"] = table["images"].fillna(0).astype(int)
-    first = [*(level.name for level in levels), "images", "failed"]
-    return table[[*first, *table.columns.drop(first)]]
-
-
-def pool(counts: pd.DataFrame, levels: list) -> dict[str, pd.Series]:
-    """The percentage and densities of rows grouped by `levels`, with the areas behind them."""
-
-    def ratio(part: str, whole: str) -> pd.Series:
-        # An image of unknown pixel size must not add its objects to the others' area.
-        known = counts[[part, whole]].astype(float)
-        sums = known.where(known.notna().all(axis=1), axis=0).groupby(levels).sum()
-        return sums[part] / sums[whole].where(sums[whole] > 0)
-
-    columns = {"positive_percent": 100 * ratio("positive", "count")} if "positive" in counts else {}
-    for size, density in _SIZES.items():
-        if size in counts:
-            columns[size] = counts[size].groupby(levels).sum(min_count=1)
-            columns[density] = ratio("count", size)
-    return columns

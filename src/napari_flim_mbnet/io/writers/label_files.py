@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
+from io import BytesIO
 from itertools import product
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -72,7 +73,29 @@ def write_labels(
     `axes` is YX, ZYX, TYX or TZYX; three unnamed axes are ZYX. Sizes are in micrometres. Large
     planes are written tile by tile with a pyramid, and their TIFF is always an OME-TIFF.
     """
-    path, axes = Path(path), axes.upper() or "TZYX"[-len(labels.shape) :]
+    _write(labels, _narrowest(labels, Path(path)), Path(path), pixel_size, z_step, axes)
+
+
+def write_saliency(
+    saliency: Any,
+    path: str | Path,
+    pixel_size: tuple[float, float] | None = None,
+    z_step: float | None = None,
+    axes: str = "",
+) -> None:
+    """As `write_labels`, for a map of values from 0 to 1. They are written as 32-bit floats."""
+    _write(saliency, np.dtype(np.float32), Path(path), pixel_size, z_step, axes)
+
+
+def _write(
+    labels: Any,
+    dtype: np.dtype,
+    path: Path,
+    pixel_size: tuple[float, float] | None,
+    z_step: float | None,
+    axes: str,
+) -> None:
+    axes = axes.upper() or "TZYX"[-len(labels.shape) :]
     if axes not in ("YX", "ZYX", "TYX", "TZYX") or len(axes) != len(labels.shape):
         raise InputError(
             f"{path}: labels of the shape {labels.shape} do not fit the axes {axes}. "
@@ -80,7 +103,7 @@ def write_labels(
         )
     sizes = zip("ZYX", (z_step, *(pixel_size or (None, None))), strict=True)
     spacing = {axis: float(size) for axis, size in sizes if size and axis in axes}
-    source = _Labels(labels, _narrowest(labels, path), axes, spacing)
+    source = _Labels(labels, dtype, axes, spacing)
     name = path.name.lower()
     if name.endswith(".zarr"):
         _write_zarr(source, path)
@@ -186,7 +209,9 @@ def _write_zarr(labels: _Labels, path: Path) -> None:
         group.attrs.update({"multiscales": [scales], "image-label": {"version": "0.4"}})
 
 
-def write_picture(rgb: np.ndarray, path: Path) -> None:
-    """Write an 8-bit picture as PNG."""
+def write_picture(rgb: np.ndarray, path: Path, kind: str = "PNG") -> None:
+    """Write an 8-bit picture as PNG or JPEG."""
+    # Given a real file, Pillow does not notice when a full disk cuts a JPEG short.
+    PIL.Image.fromarray(rgb).save(content := BytesIO(), kind)
     with replacing(path) as file:
-        PIL.Image.fromarray(rgb).save(file, "PNG")
+        file.write(content.getvalue())

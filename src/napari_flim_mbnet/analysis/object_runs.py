@@ -8,7 +8,7 @@ from napari_flim_mbnet.core.rle import LABEL, NO_RUNS, intersect, relabel, to_ru
 from napari_flim_mbnet.core.segmentation import Segmentation
 
 
-class Objects(NamedTuple):
+class ObjectRuns(NamedTuple):
     """Runs are in raster order and in the whole image's coordinates."""
 
     runs: np.ndarray
@@ -27,7 +27,7 @@ class Objects(NamedTuple):
     """The runs of the other objects nearby, or None if those are unknown."""
 
     @classmethod
-    def of(cls, found: Segmentation, axes: str, corner: tuple[int, ...] = (0,) * 4) -> "Objects":
+    def of(cls, found: Segmentation, axes: str, corner: tuple[int, ...] = (0,) * 4) -> "ObjectRuns":
         """The objects of labels with these axes, whose first pixel lies at (t, z, y, x)."""
         names = found.class_names
         runs = to_runs(found.labels, axes, corner)
@@ -37,7 +37,7 @@ class Objects(NamedTuple):
         part_runs = to_runs(parts.labels, axes, corner)
         return objects._replace(parts=part_runs, part_names=parts.names, part_kinds=parts.kinds)
 
-    def select(self, chosen: np.ndarray) -> "Objects":
+    def select(self, chosen: np.ndarray) -> "ObjectRuns":
         """Those for which `chosen` is true, numbered anew. The others become neighbours."""
         if chosen.all():
             return self
