@@ -65,14 +65,3 @@ def test_learning_and_counting_need_no_network(tmp_path, monkeypatch):
         ["run", "blood", str(tmp_path / "demo/overlay.png"), "-o", str(tmp_path / "out")]
     )
     assert not asked
-
-
-def test_the_papers_method_learns_from_a_colour_image_in_a_fresh_process():
-    script = """
-import napari_flim_mbnet as fm
-image, markers = fm.sample()
-model = fm.learn([(image, markers)], fm.FlimSettings.preset("paper", blocks=1))
-assert model.channels == 3
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr

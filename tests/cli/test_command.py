@@ -128,8 +128,9 @@ def test_a_damaged_image_is_no_count_of_zero(command):
     assert list(pd.read_csv("out/counts.csv")["image"]) == ["a", "c"]
     assert list(pd.read_csv("out/failures.csv")["image"]) == ["b"]
     command("run m.model images/a.tif -o out")
-    left = {path.name for path in Path("out").rglob("*.*")}
-    assert left == {"a.tif", "counts.csv", "objects.csv", "report.html", "run.json"}
+    assert not Path("out/failures.csv").exists()
+    assert [path.name for path in Path("out/labels").iterdir()] == ["a.tif"]
+    assert [path.name for path in Path("out/earlier/1/labels").iterdir()] == ["c.tif"]
 
 
 def test_other_files_are_never_overwritten(command):

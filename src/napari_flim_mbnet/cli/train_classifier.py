@@ -45,6 +45,7 @@ def _train(options: Namespace) -> None:
     start = load_classifier(options.start) if options.start else None
     base = start.settings if start and not options.preset else None
     settings = flags.read_settings(options, ClassifierSettings, base)
+    flags.read_images(options)  # says what was found
     labelled = read_labelled(
         options.images,
         options.boxes,

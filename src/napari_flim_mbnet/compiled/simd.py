@@ -7,13 +7,16 @@ code. They index contiguous float32 arrays as if they were flat, and check no bo
 from collections.abc import Iterable
 from typing import Any
 
+import numba
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils, codegen
 from numba.extending import models, register_model
 
 MOST_LANES = 32
-LANES = MOST_LANES if "+avx512f" in codegen.get_host_cpu_features() else 16
+_ASKED_FEATURES = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
+_FEATURES = codegen.get_host_cpu_features() if _ASKED_FEATURES is None else _ASKED_FEATURES
+LANES = MOST_LANES if "+avx512f" in _FEATURES else 16
 """As many as let four sums and their operands stay in registers. No result depends on it."""
 
 intrinsic: Any = extending.intrinsic  # its own annotations do not fit a call from compiled code

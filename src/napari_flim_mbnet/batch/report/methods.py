@@ -69,7 +69,7 @@ def methods(run: RunDescription, counted: Collection[str]) -> Methods:
         f"They were found by {names['Model']}."
     ]
     references = [_PAPERS[kind] for kind in kinds]
-    for name, reference in _TRAINING_SETS.items() if model.kind == "mbnet" else ():
+    for name, reference in _TRAINING_SETS.items():
         if checksum(load_model(READY_MODELS[name])) == sums["Model"]:
             references.append(reference)
             text.append(
