@@ -9,20 +9,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pretraining.dice import CROPS, Dice, either
-from pretraining.specimens import (
+from napari_flim_mbnet.flim.network.geometry import (
     DISTANCE,
     FLOW_ACROSS,
     FLOW_DOWN,
     IDENTITY,
     KNOWN,
     SIZE,
-    ZOOMS,
-    Specimen,
 )
-
-OUTSIDE = 8
-"""A crop's geometry has this channel more: 1 where it shows the specimen's mirror image."""
+from pretraining.dice import CROPS, Dice, either
+from pretraining.specimens import ZOOMS, Specimen
 
 
 class _Store:

@@ -1,34 +1,21 @@
 """A training batch: real and painted crops, the right answers, and a simulated user's clicks."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from napari_flim_mbnet.flim.network.architecture import EMBEDDING_STRIDE
+from napari_flim_mbnet.flim.network.geometry import DISTANCE, HEIGHT, KNOWN, OUTSIDE, SIZE
+from napari_flim_mbnet.flim.network.loss import Batch
 from pretraining import damage
-from pretraining.crops import OUTSIDE, Crops, channel, coverage, without
+from pretraining.crops import Crops, channel, coverage, without
 from pretraining.dice import CROPS, Dice, blur, either
 from pretraining.painting import nuclei, painted_episodes
-from pretraining.specimens import DISTANCE, HEIGHT, KNOWN, SIZE
 
 _REAL = 0.42  # of the episodes
 _OBJECT_CLICKS, _BACKGROUND_CLICKS = 7, 13  # at most, in each crop
-
-
-class Batch(NamedTuple):
-    """Episodes and crops share the first axis, except in `clicks`."""
-
-    images: Tensor
-    geometry: Tensor
-    zoom: Tensor
-    clicks: Tensor
-    """(episodes, CROPS, clicks) flat places on the embeddings' grid."""
-    objects: Tensor
-    """For each crop, 1 for the clicks of its episode that it is told are on objects."""
-    background: Tensor
 
 
 def batch(crops: Crops, dice: Dice) -> Batch:

@@ -10,9 +10,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from napari_flim_mbnet.flim.network.geometry import (
+    DISTANCE,
+    FROM_CENTRE,
+    HEIGHT,
+    IDENTITIES,
+    IDENTITY,
+)
 from pretraining.crops import Crops, channel, coverage, without
 from pretraining.dice import CROPS, Dice, blur, either
-from pretraining.specimens import DISTANCE, FROM_CENTRE, HEIGHT, IDENTITIES, IDENTITY
 
 BODY, RIM, INNER_RIM, JUNCTION, NUCLEUS, SPECKLE, GRANULES, FIBRES, HALO, SURROUND = range(10)
 _STRUCTURES = 10

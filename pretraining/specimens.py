@@ -11,15 +11,13 @@ from scipy import ndimage
 from skimage import filters, measure
 
 from napari_flim_mbnet.flim.network.architecture import THICKNESS
+from napari_flim_mbnet.flim.network.geometry import HEIGHT, geometry_of, typical_thickness
 from napari_flim_mbnet.flim.network.targets import targets_of
 from pretraining.layouts import layout
 
 NON_COMMERCIAL = ("blood", "histology", "mito_em")
 """Never trained on, so that anyone may use the weights."""
 
-IDENTITY, DISTANCE, HEIGHT, FLOW_DOWN, FLOW_ACROSS, SIZE, KNOWN, FROM_CENTRE = range(8)
-"""The channels of a geometry. `SIZE` is the log2 of the object's thickness over the usual one."""
-IDENTITIES = 1024
 ZOOMS = (0.25, 0.5, 1, 2)
 """The sizes at which a real picture is kept, so that a crop of any zoom finds a sharp one."""
 
@@ -75,7 +73,8 @@ def real_specimen(source: Source) -> Specimen | None:
     labels = _labels(source, pixels)
     if labels.max() < 1:
         return None
-    zoom = THICKNESS / _typical(labels, targets_of(labels.clip(0)).thickness)
+    thicknesses = targets_of(labels.clip(0)).thickness[np.unique(labels[labels > 0])]
+    zoom = THICKNESS / typical_thickness(thicknesses)
     side = int(_MOST_SIDE / zoom)
     pixels, labels = pixels[:side, :side], labels[:side, :side]
     size = np.array(labels.shape[::-1]) * zoom
@@ -129,26 +128,8 @@ def _outlines_in_boxes(pixels: np.ndarray, table: Path, name: str) -> np.ndarray
     return labels
 
 
-def _typical(labels: np.ndarray, thickness: np.ndarray) -> float:
-    """The median thickness, where thick objects weigh more, so that specks do not decide."""
-    present = np.sort(thickness[np.unique(labels[labels > 0])])
-    return float(present[np.searchsorted(present.cumsum(), present.sum() / 2)])
-
-
 def _specimen(labels: np.ndarray, pictures: list[np.ndarray]) -> Specimen:
-    known, labels = labels != _UNKNOWN, labels.clip(0)
-    targets = targets_of(labels)
-    thickness = targets.thickness.clip(2)
-    thickness[0] = THICKNESS
-    channels = [
-        np.where(labels > 0, labels % (IDENTITIES - 1) + 1, 0),
-        targets.distance.clip(-60, 60),
-        targets.height,
-        *targets.flow,
-        np.log2(thickness / THICKNESS)[labels],
-        known,
-        targets.from_centre / thickness[labels],
-    ]
-    places = np.argwhere(targets.height >= 1)
+    geometry = geometry_of(labels.clip(0), known=labels != _UNKNOWN)
+    places = np.argwhere(geometry[HEIGHT] >= 1)
     foci = places[np.linspace(0, len(places) - 1, _FOCI).astype(int)]
-    return Specimen(np.stack(channels, -1, dtype=np.float16, casting="unsafe"), foci, pictures)
+    return Specimen(np.ascontiguousarray(np.moveaxis(geometry, 0, -1), np.float16), foci, pictures)

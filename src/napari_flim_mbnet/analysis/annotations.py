@@ -19,7 +19,8 @@ _VALUES = range(1, 256)
 
 def _same(first: Any, second: Any) -> bool:
     if isinstance(first, Corrections):
-        return first.classes == second.classes and np.array_equal(first.runs, second.runs)
+        same_words = (first.classes, first.complete) == (second.classes, second.complete)
+        return same_words and np.array_equal(first.runs, second.runs)
     return np.array_equal(first, second) if isinstance(first, np.ndarray) else first == second
 
 
@@ -76,7 +77,7 @@ class Annotations(Stored):
 
     @property
     def amended(self) -> bool:
-        return bool(self.amendments.corrections.classes or self.amendments.regions)
+        return bool(self.amendments.regions) or not self.amendments.corrections.empty
 
     @property
     def empty(self) -> bool:

@@ -20,7 +20,7 @@ from napari_flim_mbnet.core.rle import (
     relabel,
     to_runs,
 )
-from napari_flim_mbnet.core.segmentation import Segmentation, keep_objects
+from napari_flim_mbnet.core.segmentation import Segmentation, keep_objects, renumbered
 from napari_flim_mbnet.core.stored import Stored, StoredArray
 from napari_flim_mbnet.settings.classifier import ARTIFACT
 
@@ -35,6 +35,8 @@ class Corrections(Stored):
 
     runs: StoredArray = NO_RUNS
     classes: tuple[str, ...] = ()
+    complete: bool = False
+    """Whether the user has checked the whole image, so that it holds no objects but these."""
 
     @model_validator(mode="after")
     def _check_runs(self) -> Self:
@@ -47,6 +49,10 @@ class Corrections(Stored):
     @property
     def class_names(self) -> tuple[str, ...]:
         return tuple(sorted(set(self.classes) - {ARTIFACT, ERASED}))
+
+    @property
+    def empty(self) -> bool:
+        return not (self.classes or self.complete)
 
     def under(
         self,
@@ -75,11 +81,16 @@ class Corrections(Stored):
     def without(self, patch: int) -> "Corrections":
         return self._of(self.runs[self.runs[:, LABEL] != patch], self.classes)
 
-    @classmethod
-    def _of(cls, runs: np.ndarray, classes: Sequence[str]) -> "Corrections":
+    def completed(self, found: Segmentation, axes: str) -> "Corrections":
+        """With all objects of the whole, corrected image as the user's own."""
+        classes = [found.class_names[index] for index in found.classes]
+        return self.under(found.labels, classes, axes).model_copy(update={"complete": True})
+
+    def _of(self, runs: np.ndarray, classes: Sequence[str]) -> "Corrections":
         present = np.isin(np.arange(len(classes)) + 1, runs[:, LABEL])
         names = tuple(name for name, there in zip(classes, present, strict=True) if there)
-        return cls(runs=relabel(runs, np.cumsum(present)), classes=names)
+        runs = relabel(runs, np.cumsum(present))
+        return Corrections(runs=runs, classes=names, complete=self.complete)
 
     def _painted(self, like: np.ndarray, axes: str, corner: Sequence[int] = _ORIGIN) -> np.ndarray:
         sizes = zip(corner, four_axes(like, axes).shape, strict=True)
@@ -93,6 +104,9 @@ class Corrections(Stored):
         The user's objects come after the model's, with a score of 1. An object that is mostly an
         artifact, or holds most of one, is dropped. Others lose the pixels that the user drew.
         """
+        if self.complete:
+            nothing = np.zeros_like(found.labels)
+            found = renumbered(replace(found, labels=nothing, doubt=0.0))
         if not self.classes:
             return found
         names = tuple(dict.fromkeys((*found.class_names, *self.class_names)))

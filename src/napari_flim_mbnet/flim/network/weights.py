@@ -22,6 +22,8 @@ CARD = PRETRAINED.with_suffix(".md")
 class NetworkWeights(Stored):
     arrays: dict[str, StoredArray]
     """By their names in `TorchNetwork`."""
+    tuned: bool = False
+    """Whether they were fine-tuned on a user's outlines."""
 
     @model_validator(mode="after")
     def _fit_the_layers(self) -> Self:

@@ -53,7 +53,7 @@ def learn_pretrained_model(
         """Repaired as for counting. That takes no object of this size for a fault."""
         names = [(name, object_size) for _, name in marked]
         surveys = [
-            memory.recall(name, partial(_survey, planes, object_size))
+            memory.recall(name, partial(survey, planes, object_size))
             for (planes, _), name in zip(marked, names, strict=True)
         ]
         inputs = NetworkInput.learn([brightness for _, brightness in surveys])
@@ -112,7 +112,7 @@ def learn_pretrained_model(
     )
 
 
-def _survey(planes: Array, object_size: float) -> tuple[Repair, Brightness]:
+def survey(planes: Array, object_size: float) -> tuple[Repair, Brightness]:
     repair = Repair.of(planes, object_size)
     return repair, measure_brightness(repair.in_box(repair.masked(planes)))
 

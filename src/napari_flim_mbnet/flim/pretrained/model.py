@@ -203,6 +203,8 @@ class PretrainedFlimModel(FlimModel):
 
     def describe(self, citation: int) -> str:
         network = f"a pretrained U-Net of {self.parameters - self.kernels.size:,} parameters"
+        if self.weights.tuned:
+            network += ", fine-tuned on outlined objects"
         if not len(self.kernels):
             return f"{network}, used without markers"
         encoder = "Bag of Feature Points" if self.settings.encoder == "bofp" else "Cluster"
