@@ -117,6 +117,14 @@ def test_a_wrong_pattern(tmp_path, pattern, cause):
         find_images(tmp_path, fm.ImageSettings(name_pattern=pattern))
 
 
+def test_the_summary_suggests_a_pattern(tmp_path):
+    write(tmp_path, "a/x-DAPI.tif", "a/x-GFP.tif", "b/y.tif")
+    assert find_images(tmp_path).summary() == (
+        "Found 3 images of 1 channel in 2 folders. If x-DAPI and x-GFP are channels of one "
+        "image, set the name pattern to *-{channel}."
+    )
+
+
 def test_stacks_and_tinted_pictures_as_channels(tmp_path):
     stack = np.stack([noise(name) for name in "abc"])
     for channel in (1, 2):
@@ -281,6 +289,19 @@ def test_overlays_need_their_image(tmp_path):
     found = find_images(tmp_path)
     assert list(found) == ["a_DAPI", "b_merge"]
     assert set(found.passed_over.values()) == {"overlay", "thumbnail", "result of another program"}
+
+
+def test_the_overlay_of_exported_channels(tmp_path):
+    write(tmp_path, "Series3_ch00.tif", "Series3_ch01.tif", "Series3.tif")
+    found = find_images(tmp_path)
+    assert (len(found["Series3"].parts), reasons(found)) == (2, {"Series3.tif": "overlay"})
+
+
+def test_a_condition_may_be_called_like_a_folder_of_masks(tmp_path):
+    for name in ("GT/a.jpg", "WT/b.jpg"):
+        (tmp_path / name).parent.mkdir()
+        PIL.Image.fromarray(noise(name).astype(np.uint8)).save(tmp_path / name)
+    assert list(find_images(tmp_path)) == ["a", "b"]
 
 
 def test_results_among_the_images(tmp_path):

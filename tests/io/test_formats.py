@@ -97,9 +97,12 @@ def test_truncated_pictures_are_refused(tmp_path, suffix):
     path = tmp_path / f"a.{suffix}"
     PIL.Image.fromarray(RGB).save(path)
     np.testing.assert_array_equal(fm.read_image(path).data, PIL.Image.open(path))
-    path.write_bytes(path.read_bytes()[:-200])
-    with pytest.raises(fm.InputError, match=f"a.{suffix} cannot be read"):
-        fm.read_image(path)
+    whole = path.read_bytes()
+    # Zeros at the end of an uncompressed file cannot be told from black pixels.
+    for damaged in [whole[:-200], whole[:-400] + bytes(400)][: 1 if suffix == "bmp" else 2]:
+        path.write_bytes(damaged)
+        with pytest.raises(fm.InputError, match=f"a.{suffix} cannot be read"):
+            fm.read_image(path)
 
 
 @pytest.mark.parametrize(

@@ -290,6 +290,15 @@ def test_marks_of_other_images(tmp_path, images, of_markers, of_masks):
         read_masked(tmp_path, tmp_path / "masks")
 
 
+def test_training_images_of_other_pixel_sizes_are_told(tmp_path):
+    write_marked(tmp_path)
+    sizes = {"PhysicalSizeX": 1, "PhysicalSizeY": 1}
+    tifffile.imwrite(tmp_path / "2.ome.tif", field(2)[0], metadata=sizes)
+    for read in (read_marked, read_masked):
+        with pytest.warns(fm.InputWarning, match="1 µm, and is resampled to the 0.325 µm"):
+            read(tmp_path, tmp_path if read is read_marked else tmp_path / "masks")
+
+
 def test_the_command_names_marker_files_that_it_does_not_use(tmp_path, capsys):
     save(tmp_path / "a.tif", PIXELS)
     for name in ("a.csv", "a typo.csv"):

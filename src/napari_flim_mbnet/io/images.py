@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import ValidationError
 
-from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.errors import InputError, warn
 from napari_flim_mbnet.core.image import Image, check_size
 from napari_flim_mbnet.io.formats import is_zarr, reader_for
 from napari_flim_mbnet.io.readers.contents import Contents, Scene
@@ -187,6 +187,18 @@ def read_image(
         raise InputError(f"{path}: {first['loc'][0]} is wrong. {first['msg']}.") from error
     (place,) = [0] if scene is None else choose_scenes(path, list_scenes(path), [scene])
     return ImageFile(path, place, settings).read()
+
+
+def warn_of_mixed_pixel_sizes(images: Sequence[Image]) -> None:
+    """Training images are brought to one pixel size, and no model is there yet to check them."""
+    stated = [(own.pixel_size[1], own.name) for own in images if own.pixel_size]
+    for size, name in stated[1:]:
+        if not np.isclose(size, stated[0][0], rtol=0.05):
+            warn(
+                f"{name} has pixels of {size:g} µm, and is resampled to the {stated[0][0]:g} µm of "
+                f"{stated[0][1]}. If one of these sizes is wrong, give the right one."
+            )
+            return
 
 
 def open_labels(path: str | Path) -> Image:

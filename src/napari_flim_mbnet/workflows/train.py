@@ -17,6 +17,7 @@ from napari_flim_mbnet.flim.memory import Memory
 from napari_flim_mbnet.flim.model import FeaturePoint, FlimModel
 from napari_flim_mbnet.flim.patches import Marker
 from napari_flim_mbnet.io.folders import Images, find_images
+from napari_flim_mbnet.io.images import warn_of_mixed_pixel_sizes
 from napari_flim_mbnet.io.labels.marker_fit import place_markers
 from napari_flim_mbnet.io.labels.markers import find_markers, read_markers
 from napari_flim_mbnet.pipeline.model_input import describe, view, zoom_to
@@ -152,5 +153,6 @@ def read_marked(
     paths = find_images(images)
     files = find_markers(paths, markers)
     pairs = [(paths[n].read(), read_markers(path, class_names)) for n, path in files.items()]
+    warn_of_mixed_pixel_sizes([image for image, _ in pairs])
     placed = zip(files, pairs, place_markers(pairs), strict=True)
     return {name: (image, own) for name, (image, _), own in placed}

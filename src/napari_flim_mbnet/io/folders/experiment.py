@@ -1,5 +1,6 @@
 """What was found in a folder, and the line that says so."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -11,6 +12,10 @@ from napari_flim_mbnet.io.folders.instruments import USER
 from napari_flim_mbnet.io.images import ImageFile
 
 _MOST_OPENED = 3  # images, to learn their channels
+_DYE_AT_END = re.compile(
+    r"(.+[-_ ])(dapi|hoechst|[cgry]fp|fitc|tritc|mcherry|cy[357]|bf|dic|phase|red|green|blue|c\d)",
+    re.IGNORECASE,
+)
 _PLURALS = {"copy": "copies", "way": "ways"}
 
 
@@ -48,7 +53,22 @@ class Experiment(dict[str, ImageFile]):
                 f"{_counted(len(own), why)} ({_example(own)})" for why, own in by_reason.items()
             )
             sentences.append(f"Passed over {', '.join(kinds)}")
+        if pair := _channel_files([name for name, file in self.items() if not file.parts]):
+            sentences.append(
+                f"If {pair[0]} and {pair[1]} are channels of one image, set the name pattern to "
+                f"*{pair[2]}{{channel}}"
+            )
         return ". ".join(sentences) + "."
+
+
+def _channel_files(names: list[str]) -> tuple[str, str, str] | None:
+    """Two names that differ only in a dye at their end, and the separator before it."""
+    first: dict[str, str] = {}
+    for name in names:
+        found = _DYE_AT_END.fullmatch(name)
+        if found and first.setdefault(found[1], name) != name:
+            return first[found[1]], name, found[1][-1]
+    return None
 
 
 def _channels(files: list[ImageFile]) -> str:

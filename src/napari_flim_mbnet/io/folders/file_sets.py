@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.io.folders.instruments import USER, ParsedName, namings_for, parse_name
-from napari_flim_mbnet.io.folders.names import folded, in_natural_order
+from napari_flim_mbnet.io.folders.names import absolute, folded, in_natural_order
 from napari_flim_mbnet.io.readers.joined import Part
 
+_EXPORTS = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp")
 _EVOS_RENDERINGS = ("R", "TR", "D", "TD", "M", "TM")  # raw, displayed, merged; T is stitched
 
 
@@ -41,7 +42,14 @@ def file_sets(paths: Sequence[Path], pattern: str) -> tuple[list[FileSet], dict[
         if name.part.path not in copies:
             by_image[name.place, name.variant].append(name)
     sets = [_file_set(own) for own in by_image.values()]
-    singles = [FileSet((Part(path),)) for path, name in parsed.items() if name is None]
+    # An export of the channels often comes with their overlay, under the name that they share.
+    shared = {own.place for own in sets if len({part.channel for part in own.parts}) > 1}
+    singles = []
+    for path in (path for path, name in parsed.items() if name is None):
+        if shared and path.suffix.lower() in _EXPORTS and absolute(path).with_suffix("") in shared:
+            copies[path] = "overlay"
+        else:
+            singles.append(FileSet((Part(path),)))
     return sorted([*_with_lacking(sets), *singles], key=lambda own: own.parts[0].path), copies
 
 

@@ -68,8 +68,8 @@ INSTRUMENTS = (
         "MetaMorph",
         r"[^/]*_w(?P<channel>\d+[ -]?[A-Z][^/_]*)(?:_s\d+)?(?P<thumbnail>_thumb)?(?:_t(?P<t>\d+))?",
     ),
-    _naming(  # sample_T0005_XY02_00003_Z004_CH1. Leica's exports are alike
-        "Keyence",
+    _naming(  # sample_T0005_XY02_00003_Z004_CH1
+        "Keyence or Leica",
         r"(?:T(?P<t_>\d{4})/)?[^/]*?(?:_T(?P<t>\d{2,}))?(?:_XY\d+)?(?:_\d{5})?"
         r"(?:_Z(?P<z>\d+))?_CH(?P<channel>\d+|F)",
     ),

@@ -141,8 +141,8 @@ def _rank(partner: Partner, image_folders: Sequence[str]) -> tuple[int, int, boo
     depth = len(_telling(partner.folders))
     shared = min(depth, len(_telling(image_folders)))
     name = partner.path.name.lower()
-    is_export = name.endswith(("_rois.zip", ".npy"))  # Cellpose writes them beside its masks
-    return -shared, depth, is_export, name.endswith(".npy")
+    # Cellpose and ilastik write these beside the masks that can be read.
+    return -shared, depth, name.endswith((".npy", ".h5")), name.endswith("_rois.zip")
 
 
 def is_photograph(path: Path) -> bool:

@@ -1,7 +1,7 @@
 """Masks, overlays and thumbnails that lie among images.
 
-A name alone does not make a file one: there must be an image that it belongs to, and a mask must
-also look like one.
+A word in its name does not make a file one. An overlay or a thumbnail needs an image that it
+belongs to, and a mask must look like one.
 """
 
 import re
@@ -59,9 +59,10 @@ def side_files(paths: Sequence[Path]) -> dict[Path, str]:
     found: dict[Path, str] = {}
     suspects: dict[tuple[Path, str, bool], list[Path]] = defaultdict(list)
     for path, (kind, owner) in by_word.items():
+        has_image = owner in stems or owner in starts
         if kind == MASK:
-            suspects[path.parent, path.suffix, True].append(path)
-        elif owner in stems or owner in starts:
+            suspects[path.parent, path.suffix, has_image].append(path)
+        elif has_image:
             found[path] = kind
     # A mask may also have its image's name, with any ending or in any folder.
     for path in plain:
@@ -98,7 +99,7 @@ def _by_word(path: Path, name: str, common: set[Path]) -> tuple[str, str] | None
 
 
 def _are_masks(paths: list[Path], named: bool) -> bool:
-    """`named` says that they are called masks, which asks for less proof from their pixels."""
+    """`named` says that they are called the masks of some images, which asks for less proof."""
     verdicts = [looks_like_labels(path, named) for path in evenly(paths, _LOOKED_AT)]
     known = [verdict for verdict in verdicts if verdict is not None]
     return all(known) if known else named

@@ -63,10 +63,13 @@ def _background(values: np.ndarray, whites: tuple[int, ...], path: Path) -> int:
     border = np.concatenate([values[..., [0, -1], :].ravel(), values[..., [0, -1]].ravel()])
     levels, counts = np.unique(border, return_counts=True)
     outer = int(levels[counts.argmax()])
-    if outer == 0 or counts.max() <= len(border) / 2:
+    if outer == 0:
+        return 0
+    around = values == outer
+    # Without any 0, even the background of a dense field is larger than a usual object.
+    if counts.max() <= len(border) / 2 and (values.min() == 0 or around.mean() < 0.25):
         return 0
     if values.min() == 0:
-        around = values == outer
         covers = around.mean() > 0.5 and measure.label(~around).max() >= _FEWEST_HOLES
         if not covers and around.mean() < 0.9:
             return 0

@@ -11,6 +11,7 @@ from napari_flim_mbnet.io.folders.names import stem
 from napari_flim_mbnet.io.folders.partners import Named, Partner, PartnerKind, files_in, pair
 from napari_flim_mbnet.io.folders.side_files import MASK_PREFIXES, MASK_WORDS
 from napari_flim_mbnet.io.formats import IMAGE_SUFFIXES
+from napari_flim_mbnet.io.images import warn_of_mixed_pixel_sizes
 from napari_flim_mbnet.io.labels import mask_fit
 from napari_flim_mbnet.io.labels.imagej_outlines import read_roi_outlines
 from napari_flim_mbnet.io.labels.json_labels import coco_images, read_coco_mask, read_json_outlines
@@ -21,7 +22,7 @@ from napari_flim_mbnet.io.reading import reading
 
 _MASKS = PartnerKind(
     "mask",
-    (*IMAGE_SUFFIXES, ".zip", ".roi", ".geojson", ".json", ".npy"),
+    (*IMAGE_SUFFIXES, ".zip", ".roi", ".geojson", ".json", ".npy", ".h5"),
     f"{MASK_PREFIXES}|roiset",
     f"{MASK_WORDS}|rois?|roiset",
 )
@@ -63,10 +64,14 @@ def _read_fitted(mask: Partner, on: Image | np.ndarray) -> tuple[np.ndarray, flo
 
 def _read(mask: Partner, grid: tuple[int, ...], orientation: int) -> np.ndarray:
     path, suffix = mask.path, mask.path.suffix.lower()
+    if suffix == ".h5":
+        raise InputError(
+            f"{path} is HDF5, which cannot be read here. Export it from ilastik as TIFF."
+        )
     if suffix == ".npy":
         raise InputError(
-            f"{path} is not opened, since Cellpose's .npy files are pickles, which can run code. "
-            "In Cellpose, choose File > Save masks as PNG/tif, or run it with --save_tif."
+            f"{path} is not opened, since a .npy file can be a pickle, which runs code. Save the "
+            "masks as PNG or TIFF. In Cellpose, choose File > Save masks as PNG/tif."
         )
     if suffix not in (".zip", ".roi", ".geojson", ".json"):
         return read_mask_image(path)
@@ -89,5 +94,6 @@ def read_masked(images: Images, masks: str | Path) -> dict[str, tuple[Image, np.
         labels, fit = _read_fitted(mask, image)
         masked[name] = image, labels
         fits[mask.path if mask.entry is None else mask.path / name] = fit
+    warn_of_mixed_pixel_sizes([image for image, _ in masked.values()])
     mask_fit.warn_of_misfits(fits, masks)
     return masked

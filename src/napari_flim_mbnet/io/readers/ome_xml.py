@@ -36,7 +36,8 @@ class OmeXml:
             holder = self._beside(pointer.get("MetadataFile", ""))
             self._root = _read_holder(holder)
             self._holders = (holder,)
-        self._own_uuid = self._own_uuid or self._find_own_uuid(file)
+        else:
+            self._own_uuid = self._find_own_uuid(file)
         self._images = [
             image for image in self._root.findall("{*}Image") if is_scene(image.get("Name", ""))
         ]
@@ -56,6 +57,8 @@ class OmeXml:
         }
         if len(uuids) == 1:
             return next(iter(uuids.values()))
+        if self._own_uuid:
+            return self._own_uuid
         first_plane = file.pages.first.tags.valueof("MicroManagerMetadata") or {}
         first_name = str(first_plane.get("FileName", "")).casefold()
         return uuids.get(first_name) or uuids.get(self._path.name.casefold())

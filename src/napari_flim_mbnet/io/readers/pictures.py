@@ -32,6 +32,8 @@ def read(path: Path, scene: int) -> Contents:
         raise ValueError("it is no PNG, JPEG or BMP")
     with opener(io.BytesIO(stored)) as picture:
         check_size(str(path), picture.height, picture.width)
+        if picture.format == "JPEG" and _ends_in_zeros(stored):
+            raise ValueError("its end was overwritten with zeros")
         if picture.mode == "P":
             palette = np.array(picture.getpalette(), np.uint8).reshape(-1, 3)
             return Contents(np.asarray(picture), "YX", palette=palette)
@@ -46,3 +48,8 @@ def read(path: Path, scene: int) -> Contents:
         orientation = picture.getexif().get(ExifTags.Base.Orientation) if lossy else 1
     metadata = Metadata(orientation=orientation if orientation in range(1, 9) else 1)
     return Contents(data, "YXS"[: data.ndim], metadata, lossy=lossy)
+
+
+def _ends_in_zeros(jpeg: bytes) -> bool:
+    """As an interrupted copy leaves it. Decoders would make up the missing part."""
+    return jpeg.endswith(bytes(256)) and _END not in jpeg.rstrip(b"\0")[-256:]
