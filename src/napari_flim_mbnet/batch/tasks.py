@@ -27,6 +27,7 @@ from napari_flim_mbnet.io.results import (
 )
 from napari_flim_mbnet.pipeline.model_input import with_channels_of
 from napari_flim_mbnet.pipeline.predictor import Pipeline, Predictor, Window
+from napari_flim_mbnet.pipeline.stated_size import with_checked_pixel_size
 from napari_flim_mbnet.pipeline.tiles import (
     Room,
     TileResult,
@@ -99,6 +100,8 @@ class OpenImage:
     """An image of a batch, with what its tiles share. It has a predictor for each time point."""
 
     def __init__(self, job: Job, source: Source, image: Image) -> None:
+        if not job.pipeline.diameter:  # a false pixel size must reach no measurement either
+            image = with_checked_pixel_size(job.pipeline.model, image)
         self._job, self._source, self.image = job, source, image
         annotations, times = source.amendments, range(image.length("T"))
         self.predictors = [

@@ -59,7 +59,10 @@ class Summary:
         covered = [name for name in self._counts if name.startswith(("covered_", "uncovered_"))]
         self.counts = self._design.joined(self._counts.drop(columns=covered))
         self._coverage = self._counts.filter(["image", "t", "time_min", *covered])
-        self.warnings = [*self._design.warnings, *(w for entry in entries for w in entry.warnings)]
+        self.warnings = [
+            *self._design.warnings,
+            *dict.fromkeys(w for entry in entries for w in entry.warnings),
+        ]
         by_image = {entry.name: entry.regions for entry in entries}
         self._regions = self._table(by_image, ["region", *first])
 
