@@ -11,8 +11,8 @@ from scipy.sparse import csgraph
 
 from napari_flim_mbnet.compiled.jit import jit
 
-BORDER = 0.5
-MIX = 0.5
+BORDER = 0.25
+MIX = 0.75
 _ROUNDS = 4
 
 

@@ -83,7 +83,7 @@ def object_at(maps: np.ndarray, point: tuple[int, int]) -> tuple[tuple[slice, ..
     """
     window = _around(point, _REACH)
     local, inner = maps[:, *window], tuple(p - w.start for p, w in zip(point, window, strict=True))
-    labels = candidates(local, min(local[FOREGROUND][inner] - _FAINTER, 0)).labels
+    labels = candidates(local, min(local[FOREGROUND][inner] - _FAINTER, 0))
     mask = labels == labels[inner]
     if labels[inner] and mask.sum() < _REACH**2:
         return window, mask

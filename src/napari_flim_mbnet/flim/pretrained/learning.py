@@ -4,20 +4,18 @@ from collections.abc import Hashable, Sequence
 from functools import partial
 
 import numpy as np
-from scipy.special import expit
 
 from napari_flim_mbnet.core.lazy import Array, evenly
 from napari_flim_mbnet.core.markers import BACKGROUND
 from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.flim.memory import Memory
 from napari_flim_mbnet.flim.model import FeaturePoint
-from napari_flim_mbnet.flim.network.architecture import HEIGHT
 from napari_flim_mbnet.flim.network.flim_layer import FlimLayer
 from napari_flim_mbnet.flim.network.weights import NetworkWeights, pretrained_weights
 from napari_flim_mbnet.flim.patches import Marker, clicks_of
-from napari_flim_mbnet.flim.pretrained import objects, sizing
+from napari_flim_mbnet.flim.pretrained import sizing
+from napari_flim_mbnet.flim.pretrained.clicked_objects import clicked_objects, kinds_of, scoring_of
 from napari_flim_mbnet.flim.pretrained.constraints import ClickConstraint
-from napari_flim_mbnet.flim.pretrained.embedding import predict
 from napari_flim_mbnet.flim.pretrained.inputs import Brightness, NetworkInput, measure_brightness
 from napari_flim_mbnet.flim.pretrained.kernels import MarkerKernels, kernels_of
 from napari_flim_mbnet.flim.pretrained.model import PretrainedFlimModel
@@ -86,6 +84,7 @@ def learn_pretrained_model(
     stage = 1
     pulse()
     kernels = kernels_of(images, markers, thicknesses, settings)
+    clicked = clicked_objects(images, thicknesses, object_clicks, kernels)
     names = (BACKGROUND, *class_names)
     return PretrainedFlimModel(
         settings=settings,
@@ -96,9 +95,8 @@ def learn_pretrained_model(
         kernel_labels=kernels.labels,
         thickness=thickness,
         sizes_vary=len(set(thicknesses)) > 1,
-        kinds=_kinds(
-            images, object_clicks, thicknesses, _layer(kernels, weights), len(class_names)
-        ),
+        kinds=kinds_of(clicked, len(class_names)),
+        scoring=scoring_of(clicked),
         constraints=tuple(
             ClickConstraint.at(images[click.image], click, thickness)
             for click in evenly(clicks, _MOST_CONSTRAINTS)
@@ -151,43 +149,3 @@ def _thicknesses(
         if len(offsets) > 1 and abs(np.median(offsets)) > VARIED:
             thicknesses[index] = sizing.thickness_in(images[index], layer, thickness)
     return thicknesses
-
-
-def _kinds(
-    images: Sequence[WindowedImage],
-    object_clicks: Sequence[Marker],
-    thicknesses: Sequence[float],
-    layer: FlimLayer,
-    classes: int,
-) -> tuple[tuple[int, ...], ...]:
-    """Classes are parts of one kind of object if their clicks often lie in the same objects.
-
-    The outermost part is the one whose clicks lie nearest to the outline.
-    """
-    if classes == 1:
-        return ((0,),)
-    together, heights = np.zeros((classes, classes)), np.zeros(classes)
-    for label in range(1, classes + 1):
-        own = evenly([click for click in object_clicks if click.label == label], _SIZED_CLICKS)
-        for click in own:
-            image, thickness = images[click.image], thicknesses[click.image]
-            neighbours = [other for other in object_clicks if other.image == click.image]
-            places = image.working_points(np.array([n.pixels[0] for n in neighbours]), thickness)
-            point = image.working_points(click.pixels[0], thickness)
-            window = image.around(point, thickness)
-            maps = predict(image.weights, layer, window).maps
-            labels, places, point = (
-                objects.candidates(maps).labels,
-                places - window.corner,
-                point - window.corner,
-            )
-            seen = ((places >= 0) & (places < labels.shape)).all(axis=1)
-            shared = (labels[*places[seen].T] == labels[*point]) & (labels[*point] > 0)
-            others = np.array([other.label for other in neighbours])[seen][shared]
-            together[label - 1, np.unique(others) - 1] += 1 / len(own)
-            heights[label - 1] += expit(maps[HEIGHT, *point]) / len(own)
-    kinds = [{index} for index in range(classes)]
-    for first, second in np.argwhere(np.maximum(together, together.T) >= 1 / 3):
-        joined = kinds[first] | kinds[second]
-        kinds = [joined if index in joined else kind for index, kind in enumerate(kinds)]
-    return tuple(dict.fromkeys(tuple(sorted(kind, key=heights.__getitem__)) for kind in kinds))

@@ -34,6 +34,7 @@ from napari_flim_mbnet.flim.pretrained.constraints import ClickConstraint, obey
 from napari_flim_mbnet.flim.pretrained.embedding import kernel_length, predict
 from napari_flim_mbnet.flim.pretrained.grid import WorkingGrid
 from napari_flim_mbnet.flim.pretrained.inputs import Brightness, NetworkInput, measure_brightness
+from napari_flim_mbnet.flim.pretrained.scoring import THRESHOLD, Scoring, sureness_of
 from napari_flim_mbnet.flim.pretrained.windows import WindowedImage
 from napari_flim_mbnet.instances.parts import divide
 from napari_flim_mbnet.settings.flim import FlimSettings
@@ -59,7 +60,8 @@ class PretrainedFlimModel(FlimModel):
     """Whether it finds the objects' thickness anew in each image."""
     kinds: tuple[tuple[int, ...], ...] = ((0,),)
     """The classes, from 0, that make up each kind of object, the outermost first."""
-    threshold: float = Field(objects.SCORE, ge=0, le=1)
+    scoring: Scoring = Scoring()
+    threshold: float = Field(THRESHOLD, ge=0, le=1)
     """The score that an object needs."""
     constraints: tuple[ClickConstraint, ...] = ()
 
@@ -120,7 +122,8 @@ class PretrainedFlimModel(FlimModel):
         grid = WorkingGrid(planes, diameter or self.thickness, tile)
         window, embedded = grid.embed(self.weights, self.inputs)
         maps = grid.crop(predict(self.weights, self.layer, embedded).maps)
-        candidates = objects.candidates(maps)
+        labels = objects.candidates(maps)
+        candidates = objects.WorkingObjects(labels, self.scoring.scores(sureness_of(labels, maps)))
         found = candidates.kept(candidates.scores >= self.threshold)
         clicks = [
             (grid.working_point(click.point), click.label)
