@@ -6,9 +6,11 @@ from skimage.measure import label
 from stacks.volumes import paint, photograph
 
 from napari_flim_mbnet import Segmentation
+from napari_flim_mbnet.core.segmentation import Parts
 from napari_flim_mbnet.core.trained import StackConstraint
 from napari_flim_mbnet.metrics import tally_objects, tally_pixels
-from napari_flim_mbnet.stacks.stitching import StackShape, stack
+from napari_flim_mbnet.stacks.shape import StackShape
+from napari_flim_mbnet.stacks.stitching import stitch
 
 SHAPE = (32, 48, 64)
 
@@ -18,7 +20,15 @@ def balls(*centres, radius=9):
 
 
 def joined(
-    seen, signal=None, saliency=None, classes=None, kinds=((0,),), thickness=7, pins=(), score=0.9
+    seen,
+    signal=None,
+    saliency=None,
+    classes=None,
+    kinds=((0,),),
+    thickness=7,
+    pins=(),
+    score=0.9,
+    parts=None,
 ):
     """`seen` has the model's objects, `classes` their voxels' classes, and `signal` the light."""
     pixels = photograph(seen > 0 if signal is None else signal, 2).data
@@ -30,8 +40,9 @@ def joined(
         ids, firsts, labels = np.unique(np.append(0, seen[z]), True, True)
         own, scores = classes[z].ravel()[firsts[1:] - 1], np.full(len(ids) - 1, score)
         labels = labels[1:].reshape(seen[z].shape).astype(np.int32)
-        planes.append(Segmentation(labels, own, scores, names, saliency[z]))
-    return stack(planes, lambda z: pixels[z][None], len(seen), build, pins)
+        divided = None if parts is None else Parts(parts[z].astype(np.uint8), names, kinds)
+        planes.append(Segmentation(labels, own, scores, names, saliency[z], parts=divided))
+    return stitch(planes, lambda z: pixels[z][None], len(seen), build, pins)
 
 
 @pytest.mark.parametrize("offset", [(17, 0, 0), (0, 0, 16), (12, 0, 12), (15, 6, 0)])
@@ -119,13 +130,13 @@ def test_the_planes_vote_on_the_class():
     assert found.scores == pytest.approx([0.9])
 
 
-def test_each_part_is_an_object():
+def test_a_cell_with_parts_is_one_object():
     centres = (18, 24, 24), (42, 24, 28)
     cells, cores = balls(*centres, radius=13), balls(*centres, radius=7)
-    truth = cells + 2 * (cores > 0)
-    found = joined(truth, 0.5 * (cells > 0) + (cores > 0), classes=1 * (cores > 0), kinds=[[0, 1]])
-    assert found.counts == {"a": 2, "b": 2}
-    assert tally_objects(found.labels, truth) == (4, 4, 4)
+    parts = (cells > 0) + 1 * (cores > 0)
+    found = joined(cells, 0.5 * (cells > 0) + (cores > 0), kinds=((0, 1),), parts=parts)
+    assert found.count == 2
+    assert tally_objects(found.labels, cells) == (2, 2, 2)
     assert tally_pixels(found.class_map == 2, cores).iou > 0.85
 
 

@@ -85,11 +85,11 @@ class Dispatcher:
         tiles = [
             TileTask(plan.source, number, t, tile, plan.statistics[t])
             for plan in plans
-            for number, (t, tile) in enumerate(plan.parts)
+            for number, (t, tile) in enumerate(plan.tiles)
         ]
         saved = self._job.place.tiles
         left = [tile for tile in tiles if not saved(tile.source.key).has(tile.number)]
-        self._map(tasks.count_part, left, workers, len(tiles) - len(left), "{}, in parts")
+        self._map(tasks.count_tile, left, workers, len(tiles) - len(left), "{}, in parts")
         counted = [plan for plan in plans if plan.source.name not in self._failures]
         self._map(tasks.assemble, counted, workers, 0, "Writing {}")
 

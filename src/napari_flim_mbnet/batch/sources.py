@@ -73,8 +73,8 @@ def describe_run(
         | counting.model_dump(mode="json", exclude={"factor", "unit"}),
     }
     if checker := pipeline.classifier:
-        own = checker.settings.model_dump(mode="json")
-        about["classifier"] = describe(checker) | {"settings": own}
+        chosen = checker.settings.model_dump(mode="json")
+        about["classifier"] = describe(checker) | {"settings": chosen}
     if children:
         about["children"] = describe_run(children, children.class_names, counting, settings)
         about["children"]["options"] = {"object_diameter": children.diameter}

@@ -47,7 +47,8 @@ class Plan(NamedTuple):
     """An image whose tiles and time points are spread over the workers."""
 
     source: Source
-    parts: list[tuple[int, Window]]
+    tiles: list[tuple[int, Window]]
+    """Each with its time point."""
     unlike: str
     statistics: list[Any]
     """For each time point, if it has several tiles."""
@@ -148,12 +149,12 @@ class OpenImage:
 
     def draft(self, plan: Plan, tiles: Iterable[MeasuredTile]) -> Drafted:
         """Write the image's files in the workplace, from its tiles in the plan's order."""
-        job, per_frame = self._job, len(plan.parts) // self.image.length("T")
+        job, per_frame = self._job, len(plan.tiles) // self.image.length("T")
         shown = with_channels_of(job.pipeline.model, self.image)
         names = job.class_names, job.children.class_names if job.children else ()
         results = ImageResults(self._source, shown, self._assay, job.place, job.products, *names)
         joined = with_seams_joined(tiles, per_frame, attrgetter("fragments"), self._measure)
-        return results.draft(joined, plan.parts, plan.unlike)
+        return results.draft(joined, plan.tiles, plan.unlike)
 
 
 def attempt(task: Callable[[Job, Any], Any], job: Job, item: Source | TileTask | Plan) -> Any:
@@ -180,36 +181,36 @@ def attempt(task: Callable[[Job, Any], Any], job: Job, item: Source | TileTask |
 
 
 def count_image(job: Job, source: Source) -> Drafted | Plan:
-    """Count an image, or plan its parts if it is better spread over the workers."""
+    """Count an image, or plan its tiles if it is better spread over the workers."""
     if any(len(Path(product_file(p, source.name)).name.encode()) > _LONGEST for p in job.products):
         raise InputError(f"{source.file.path} has too long a name for its results. Shorten it.")
     image = source.file.read()
     with job.turn:
         opened = OpenImage(job, source, image)
         predictors = opened.predictors
-        tiles = plan_tiles(predictors[0], job.tile)
-        parts = list(product(range(len(predictors)), tiles))
-        plan = Plan(source, parts, predictors[0].domain_shift(), [])
-        if len(parts) > 1 and (job.spread or prod(image.grid) > _MOST_AT_ONE_GO):
+        windows = plan_tiles(predictors[0], job.tile)
+        tiles = list(product(range(len(predictors)), windows))
+        plan = Plan(source, tiles, predictors[0].domain_shift(), [])
+        if len(tiles) > 1 and (job.spread or prod(image.grid) > _MOST_AT_ONE_GO):
             for predictor in predictors:
                 job.place.check()
-                plan.statistics.append(predictor.statistics if len(tiles) > 1 else None)
+                plan.statistics.append(predictor.statistics if len(windows) > 1 else None)
             return plan
-        measured = [opened.count(t, tile) for t, tile in parts]
+        measured = [opened.count(t, tile) for t, tile in tiles]
     return opened.draft(plan, measured)
 
 
-def count_part(job: Job, part: TileTask) -> None:
-    opened = job.open(part.source)
-    if part.statistics is not None:
-        opened.predictors[part.t].statistics = part.statistics
-    measured = opened.count(part.t, part.tile, job.room)
-    part.source.check_unchanged()
+def count_tile(job: Job, task: TileTask) -> None:
+    opened = job.open(task.source)
+    if task.statistics is not None:
+        opened.predictors[task.t].statistics = task.statistics
+    measured = opened.count(task.t, task.tile, job.room)
+    task.source.check_unchanged()
     job.place.check()
-    measured.save(job.place.tiles(part.source.key), part.number)
+    measured.save(job.place.tiles(task.source.key), task.number)
 
 
 def assemble(job: Job, plan: Plan) -> Drafted:
     spill = job.place.tiles(plan.source.key)
-    tiles = (MeasuredTile.load(spill, number) for number in range(len(plan.parts)))
+    tiles = (MeasuredTile.load(spill, number) for number in range(len(plan.tiles)))
     return job.open(plan.source).draft(plan, tiles)

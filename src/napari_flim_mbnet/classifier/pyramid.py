@@ -86,8 +86,8 @@ def _sample(
                 place = max(min(place, 2 * size - place) - 0.5, 0)
                 shares[axis, step] = place - int(place)
                 for tap in range(2):
-                    own = int(place) + tap - corner[axis]
-                    taps[axis, tap, step] = min(max(own, 0), level.shape[axis + 1] - 1)
+                    pixel = int(place) + tap - corner[axis]
+                    taps[axis, tap, step] = min(max(pixel, 0), level.shape[axis + 1] - 1)
         rows, columns = (taps[0, 0], taps[0, 1], shares[0]), (taps[1, 0], taps[1, 1], shares[1])
         for channel in range(len(level)):
             sample_plane(level[channel].ravel(), level.shape[2], rows, columns, out[index, channel])

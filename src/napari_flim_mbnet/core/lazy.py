@@ -58,7 +58,9 @@ class ArrayWindow(LazyArray):
 
     def read(self, window: tuple[range, ...]) -> np.ndarray:
         pairs = zip(self._window, window, strict=True)
-        return np.asarray(self._whole[tuple(as_slice(own[as_slice(part)]) for own, part in pairs)])
+        return np.asarray(
+            self._whole[tuple(as_slice(span[as_slice(part)]) for span, part in pairs)]
+        )
 
 
 def evenly(items: Sequence[T], most: int) -> list[T]:

@@ -111,9 +111,12 @@ class Markers:
             )
         found = {}
         for t, z in np.unique(places, axis=0).tolist():
-            own = (places == (t, z)).all(axis=1)
+            in_plane = (places == (t, z)).all(axis=1)
             found[t, z] = replace(
-                flat, points=flat.points[own], labels=self.labels[own], ids=self.ids[own]
+                flat,
+                points=flat.points[in_plane],
+                labels=self.labels[in_plane],
+                ids=self.ids[in_plane],
             )
         return found
 

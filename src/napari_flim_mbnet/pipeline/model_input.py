@@ -35,7 +35,7 @@ def with_channels_of(model: Model, image: Image) -> Image:
         model.converts_colour and count * model.channels == 3 and colours
     ):
         return image
-    if count == 1 and all(own[0].min() == own[0].max() for own in image.glances()):
+    if count == 1 and all(glance[0].min() == glance[0].max() for glance in image.glances()):
         return image  # a blank field of a colour camera reads as grey
     raise InputError(
         f"{image.name} has {count} channel(s), but the model learned from {model.channels}"

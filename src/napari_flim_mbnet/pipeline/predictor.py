@@ -35,8 +35,9 @@ from napari_flim_mbnet.preprocessing.channels import Planes, refuse_mixed_stains
 from napari_flim_mbnet.preprocessing.imaged_area import ImagedArea
 from napari_flim_mbnet.preprocessing.repair import Repair, within
 from napari_flim_mbnet.preprocessing.resampling import positions
+from napari_flim_mbnet.stacks.shape import StackShape
 from napari_flim_mbnet.stacks.slabs import StructureSize, slabs, structure_size
-from napari_flim_mbnet.stacks.stitching import StackShape, stack
+from napari_flim_mbnet.stacks.stitching import stitch
 from napari_flim_mbnet.stacks.stored_markers import constraints_in
 from napari_flim_mbnet.stacks.voting import vote
 
@@ -345,7 +346,7 @@ class Predictor:
             return plane[:, *map(as_slice, window)]
 
         constraints = constraints_in(self._frame, window, self._model)
-        return stack(planes, read, self._depth, self._stack_shape, constraints)
+        return stitch(planes, read, self._depth, self._stack_shape, constraints)
 
     def _classify(
         self, classifier: ClassifierModel, found: Segmentation, window: Window, progress: Progress

@@ -61,11 +61,11 @@ def _fits_better(model: Model, as_stored: Array, resampled: Array) -> bool:
     The other of the two must not speak for it.
     """
     known = [size for size in map(detail_size, model.trained_on.looks) if size is not None]
-    own, other = (detail_size(profile(planes)) for planes in (as_stored, resampled))
-    if not known or own is None:
+    unscaled, other = (detail_size(profile(planes)) for planes in (as_stored, resampled))
+    if not known or unscaled is None:
         return False
     usual = np.median(known)
-    nearer = 0 if other is None else abs(other - usual) - abs(own - usual)
+    nearer = 0 if other is None else abs(other - usual) - abs(unscaled - usual)
     if nearer < 0:
         return False
     count, score = _sample(model, as_stored)

@@ -29,7 +29,7 @@ class Sections(NamedTuple):
     """(N,) each one's index among the kinds, or -1 for a patch."""
 
 
-def sections(
+def plane_sections(
     found: Segmentation,
     planes: np.ndarray,
     likely: np.ndarray,

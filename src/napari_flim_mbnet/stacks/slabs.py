@@ -36,9 +36,27 @@ def structure_size(frame: Image) -> StructureSize:
     The voxel size would not do: it is often unknown, and says nothing of how flat the objects
     are, or how blurred.
     """
-    depth, (height, width) = frame.length("Z"), frame.shape
+    depth = frame.length("Z")
     if depth < 4:
         return StructureSize()
+    detail = _sample_detail(frame)
+    spectra = fft.rfft(detail.reshape(depth, -1), 2 * depth, axis=0)
+    along_z = fft.irfft(np.square(np.abs(spectra)).sum(axis=1))[:depth]  # the autocorrelation
+    by_chance = max(0.02, 5 / np.sqrt(detail.size))  # five standard errors of a correlation
+    if along_z[1] <= along_z[0] * by_chance:
+        return StructureSize()
+    # Noise adds to a plane's correlation with itself alone, so neighbouring planes are compared.
+    width = detail.shape[2]
+    along_x = [
+        np.sum(detail[1:, :, shift:] * detail[:-1, :, : width - shift])
+        for shift in range(min(width, _HAZE))
+    ]
+    return StructureSize(_diameter(along_z[1:]), _BLOCK * _diameter(np.array(along_x)))
+
+
+def _sample_detail(frame: Image) -> np.ndarray:
+    """(Z, rows, columns) blocks of some bands of all channels, without their background."""
+    depth, (height, width) = frame.length("Z"), frame.shape
     span = max(_SAMPLED // (depth * len(frame.seen) * _BAND * _MOST_BANDS), _BAND)
     columns = slice(max(width - span, 0) // 2, (width + span) // 2)
     samples = []
@@ -49,15 +67,7 @@ def structure_size(frame: Image) -> StructureSize:
         blocks -= ndimage.uniform_filter(blocks, _HAZE, axes=(2, 3))
         samples.append(blocks.reshape(depth, -1, blocks.shape[-1]))
     detail = np.hstack(samples)
-    detail = np.sign(detail) * np.sqrt(np.abs(detail))  # or one glaring object would decide
-    spectra = fft.rfft(detail.reshape(depth, -1), 2 * depth, axis=0)
-    along = fft.irfft(np.square(np.abs(spectra)).sum(axis=1))[:depth]
-    # Noise adds to a plane's similarity to itself alone, so its neighbour's is the yardstick.
-    if along[1] <= along[0] * max(0.02, 5 / np.sqrt(detail.size)):
-        return StructureSize()
-    span = detail.shape[2]
-    across = [np.sum(detail[1:, :, x:] * detail[:-1, :, : span - x]) for x in range(span)[:_HAZE]]
-    return StructureSize(_diameter(along[1:]), _BLOCK * _diameter(np.array(across)))
+    return np.sign(detail) * np.sqrt(np.abs(detail))  # or one glaring object would decide
 
 
 def _diameter(overlaps: np.ndarray) -> float:

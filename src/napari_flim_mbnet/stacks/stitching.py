@@ -1,182 +1,143 @@
 """Join the objects of a stack's planes into objects in space.
 
-Each section is a hill, as high as it is wide and clear. Stacked up, the hills of one object have
-one summit, and a saddle lies between two that touch, in whichever direction.
+The planes' sections are divided into basins. Each basin holds one candidate, which counts if the
+model has found it in enough planes.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
-from scipy.sparse import coo_array, csr_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse import csr_array
 
-from napari_flim_mbnet.compiled.distance import depths
 from napari_flim_mbnet.core.segmentation import Segmentation
 from napari_flim_mbnet.core.trained import StackConstraint
-from napari_flim_mbnet.instances.watershed import split
+from napari_flim_mbnet.stacks.basins import find_basins, overlap_table
 from napari_flim_mbnet.stacks.constraints import obey
-from napari_flim_mbnet.stacks.sections import sections
+from napari_flim_mbnet.stacks.sections import Sections, plane_sections
+from napari_flim_mbnet.stacks.shape import StackShape
 
 # Lengths along z, as shares of the thickness.
-_STRIDE = 0.1  # between the planes that the model is run on
 _GAP = 0.2  # from a missed plane to the sections above and below it
-_HILL_BLUR, _BODY_BLUR = 0.13, 0.1
+_BODY_BLUR = 0.1
 _LEAST_SEEN = 0.3  # over which the model must find an object
 
 _CUT_OFF = 1.5  # makes up for the planes of an object that lie past the stack's end
-_DOUBT_POWER = 4
-_NECK = 0.8  # see `split`
-_MOSTLY = 0.75  # a section with this share in one object lies in it wholly
+_MOST_CHANCES = 4  # the highest power to which a low score counts against an object
 _LEAST_PART = 0.02  # of an object
 
 
-class StackShape(NamedTuple):
-    """What the objects of a stack are like."""
-
-    thickness: float
-    """About how many planes one spans."""
-    width: float
-    """Of a usual one of the largest kind, in pixels."""
-    kinds: Sequence[Sequence[int]]
-    """The classes of each kind, the outermost first. Most kinds have one."""
-    sure: float = 0.85
-    """The score under which a section is weaker evidence of an object."""
-
-    @property
-    def stride(self) -> int:
-        return max(int(_STRIDE * self.thickness), 1)
-
-    def planes(self, depth: int) -> list[int]:
-        """Those that are worth running a model on. Each stands for `stride` planes."""
-        return [(z + min(z + self.stride, depth)) // 2 for z in range(0, depth, self.stride)]
-
-    def smooth(self, volume: np.ndarray, share: float, stride: int = 1) -> np.ndarray:
-        """Blur float32 planes in place. Where objects are one plane thick, nothing changes."""
-        along = share * self.thickness
-        across = min(along, self.width * share / 1.5, 15 * share)
-        deviations = (along / stride, across, across)
-        return ndimage.gaussian_filter(volume, deviations, 0, volume, "nearest", truncate=2)
-
-
-class _Stacked(NamedTuple):
-    """The sections of all planes. The arrays of values start with one for the background."""
-
-    labels: np.ndarray
-    contrasts: np.ndarray
-    scores: np.ndarray
-    kinds: np.ndarray
-    """-1 for a patch that the model did not take for an object."""
-
-
-def stack(
+def stitch(
     planes: Sequence[Segmentation],
     read: Callable[[int], np.ndarray],
     depth: int,
-    build: StackShape,
-    pins: Sequence[StackConstraint] = (),
+    shape: StackShape,
+    constraints: Sequence[StackConstraint] = (),
 ) -> Segmentation:
-    """(`depth`, H, W) objects from those in `build.planes`. `read` gives a plane's raw pixels."""
-    cuts = _stack_sections(planes, map(read, build.planes(depth)), build)
-    basins, shared = _basins(cuts, build)
-    nearest = np.arange(depth) // build.stride
-    labels = _bodies(cuts, basins, shared, build, nearest)
+    """(`depth`, H, W) objects from those in `shape.planes`. `read` gives a plane's raw pixels."""
+    sections = _stacked_sections(planes, map(read, shape.planes(depth)), shape)
+    basins = find_basins(sections, shape)
+    overlaps = overlap_table(basins, sections)
+    nearest = np.arange(depth) // shape.stride  # for each z, the index into `planes`
+    labels = _bodies(sections, basins, overlaps, shape, nearest)
+    classes, scores = _classes_and_scores(sections, overlaps, shape)
 
-    # The model must have found an object in enough planes. They are counted in its largest section.
-    sizes, seen = (np.zeros((len(planes), shared.shape[0])) for _ in range(2))
-    for index, z in enumerate(build.planes(depth)):
-        sizes[index] = np.bincount(labels[z].ravel(), minlength=shared.shape[0])
-        found = labels[z][cuts.kinds[cuts.labels[index]] >= 0]
-        seen[index] = np.bincount(found, minlength=shared.shape[0])
-    spans = build.stride * seen.sum(axis=0) / sizes.max(axis=0).clip(1)
-    spans[sizes[[0, -1]].any(axis=0)] *= _CUT_OFF
-
-    votes = shared @ (np.eye(len(build.kinds) + 1)[cuts.kinds, :-1] * cuts.scores[:, None])
-    kinds = votes.argmax(axis=1)
-    scores = (shared @ cuts.scores) / (shared @ (cuts.kinds >= 0)).clip(1)
     # The thicker the objects, the more chances the model has had to accept a look-alike.
-    spans *= np.minimum(scores / build.sure, 1) ** min(build.thickness - 1, _DOUBT_POWER)
-    keep = spans >= _LEAST_SEEN * build.thickness
-    classes = np.array([kind[0] for kind in build.kinds])[kinds]
-    saliency = np.stack([planes[index].coarse_saliency for index in nearest])
-    doubt = float(np.mean([plane.doubt for plane in planes]))
-    first = planes[0]
-    result = Segmentation(
-        labels, classes[1:], scores[1:], first.class_names, saliency, first.factor, doubt
+    chances = min(shape.thickness - 1, _MOST_CHANCES)
+    trust = np.minimum(scores / shape.sure_score, 1) ** chances
+    evidence = _planes_seen(labels, sections, shape, len(scores)) * trust
+    keep = evidence >= _LEAST_SEEN * shape.thickness
+
+    candidates = Segmentation(
+        labels,
+        classes[1:],
+        scores[1:],
+        planes[0].class_names,
+        coarse_saliency=np.stack([planes[index].coarse_saliency for index in nearest]),
+        factor=planes[0].factor,
+        doubt=float(np.mean([plane.doubt for plane in planes])),
     )
-    rooms = [basins[nearest[pin.point[0]], *pin.point[1:]] for pin in pins]
-    result = obey(pins, rooms, result, keep[1:], build.kinds, (build.thickness, build.width))
-    return _divided(result, planes, build)
+    points = (constraint.point for constraint in constraints)
+    marked_basins = [basins[nearest[z], y, x] for z, y, x in points]
+    found = obey(constraints, marked_basins, candidates, keep[1:], shape)
+    return _with_parts(found, planes, shape)
 
 
-def _stack_sections(
-    planes: Sequence[Segmentation], pixels: Iterable[np.ndarray], build: StackShape
-) -> _Stacked:
-    gap = max(round(_GAP * build.thickness / build.stride), 1)
+def _stacked_sections(
+    planes: Sequence[Segmentation], pixels: Iterable[np.ndarray], shape: StackShape
+) -> Sections:
+    """The sections of all planes. Labels index the values, which begin with the background."""
+    gap = max(round(_GAP * shape.thickness / shape.stride), 1)
     labels = np.zeros((len(planes), *planes[0].labels.shape), np.int32)
-    values, count = [(np.zeros(1), np.zeros(1), np.array([-1]))], 0
+    contrasts, scores, kinds = [np.zeros(1)], [np.zeros(1)], [np.array([-1])]
+    count = 0
     for index, (found, raw) in enumerate(zip(planes, pixels, strict=True)):
-        above, below = (
-            np.any([plane.labels > 0 for plane in side], axis=0)
-            for side in (planes[max(index - gap, 0) : index], planes[index + 1 : index + 1 + gap])
-        )
-        own = sections(found, raw, (found.saliency > 0.5) | above & below, build.kinds, build.width)
-        labels[index] = np.where(own.labels, own.labels + count, 0)
-        values.append(own[1:])
-        count += len(own.scores)
-    return _Stacked(labels, *map(np.concatenate, zip(*values, strict=True)))
+        above = _any_object(planes[max(index - gap, 0) : index])
+        below = _any_object(planes[index + 1 : index + 1 + gap])
+        likely = (found.saliency > 0.5) | (above & below)
+        sections = plane_sections(found, raw, likely, shape.kinds, shape.width)
+        labels[index] = np.where(sections.labels, sections.labels + count, 0)
+        contrasts.append(sections.contrasts)
+        scores.append(sections.scores)
+        kinds.append(sections.kinds)
+        count += len(sections.scores)
+    return Sections(labels, *map(np.concatenate, (contrasts, scores, kinds)))
 
 
-def _basins(cuts: _Stacked, build: StackShape) -> tuple[np.ndarray, csr_array]:
-    """A label for the room of each possible object, and the pixels it shares with each section."""
-    heights = cuts.contrasts.astype(np.float32)[cuts.labels]
-    for plane, labels in zip(heights, cuts.labels, strict=True):
-        plane *= depths(labels)
-    build.smooth(heights, _HILL_BLUR, build.stride)
-    basins = split(heights > 0, heights, _NECK)
-    inside = cuts.labels > 0
-
-    def shares() -> csr_array:
-        pairs = basins[inside], cuts.labels[inside]
-        shape = basins.max() + 1, len(cuts.scores)
-        return coo_array((np.ones(len(pairs[0]), np.int32), pairs), shape).tocsr()
-
-    # Lobes have summits of their own, but the model sees them as one in most planes.
-    shared = shares().tocoo()
-    main, count = shared.argmax(axis=0), shared.shape[0]
-    links = coo_array((shared.data, (shared.row, main[shared.col])), (count, count)).tocsr().tocoo()
-    links.data *= 2 * links.data > shared.sum(axis=1)[links.row]
-    links.eliminate_zeros()
-    basins = connected_components(links, directed=False)[1].astype(np.int32)[basins]
-
-    # The model draws a finer border between neighbours than a saddle does.
-    shared = shares()
-    whole = shared.max(axis=0).toarray().ravel() > _MOSTLY * shared.sum(axis=0)
-    owners = (shared.argmax(axis=0) * whole).astype(np.int32)[cuts.labels]
-    np.copyto(basins, owners, where=owners > 0)
-    return basins, shares()
+def _any_object(planes: Sequence[Segmentation]) -> np.ndarray:
+    return np.any([plane.labels > 0 for plane in planes], axis=0)
 
 
 def _bodies(
-    cuts: _Stacked, basins: np.ndarray, shared: csr_array, build: StackShape, nearest: np.ndarray
+    sections: Sections,
+    basins: np.ndarray,
+    overlaps: csr_array,
+    shape: StackShape,
+    nearest: np.ndarray,
 ) -> np.ndarray:
     """Labels for every plane. An object ends where it is half as clear as in its large sections.
 
     Past that, a section shows light from out of focus.
     """
-    weights = shared.astype(float).power(2)
-    usual = (weights @ cuts.contrasts) / weights.sum(axis=1).clip(1)
-    clarity = np.divide(1, usual, np.zeros_like(usual), where=usual > 0).astype(np.float32)[basins]
-    clarity *= cuts.contrasts.astype(np.float32)[cuts.labels]
+    weights = overlaps.astype(float).power(2)
+    usual_contrast = (weights @ sections.contrasts) / weights.sum(axis=1).clip(1)
+    scales = np.divide(1, usual_contrast, np.zeros_like(usual_contrast), where=usual_contrast > 0)
+    clarity = scales.astype(np.float32)[basins]
+    clarity *= sections.contrasts.astype(np.float32)[sections.labels]
     labels = basins[nearest]
-    labels *= build.smooth(clarity.clip(max=1)[nearest], _BODY_BLUR) > 0.5
+    labels *= shape.smooth(clarity.clip(max=1)[nearest], _BODY_BLUR) > 0.5
     return labels
 
 
-def _divided(
-    found: Segmentation, planes: Sequence[Segmentation], build: StackShape
+def _classes_and_scores(
+    sections: Sections, overlaps: csr_array, shape: StackShape
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each basin. The model's sections vote by area and score, and mere patches abstain."""
+    is_of_kind = sections.kinds[:, None] == np.arange(len(shape.kinds))
+    votes = overlaps @ (is_of_kind * sections.scores[:, None])
+    outermost = np.array([kind[0] for kind in shape.kinds])
+    areas = overlaps @ (sections.kinds >= 0)
+    return outermost[votes.argmax(axis=1)], (overlaps @ sections.scores) / areas.clip(1)
+
+
+def _planes_seen(
+    labels: np.ndarray, sections: Sections, shape: StackShape, count: int
+) -> np.ndarray:
+    """For each label, the volume that the model found, in units of its largest section."""
+    areas, found_areas = np.zeros((2, len(sections.labels), count))
+    for index, z in enumerate(shape.planes(len(labels))):
+        found_by_model = sections.kinds[sections.labels[index]] >= 0
+        areas[index] = np.bincount(labels[z].ravel(), minlength=count)
+        found_areas[index] = np.bincount(labels[z][found_by_model], minlength=count)
+    seen = shape.stride * found_areas.sum(axis=0) / areas.max(axis=0).clip(1)
+    at_an_end = areas[[0, -1]].any(axis=0)
+    seen[at_an_end] *= _CUT_OFF
+    return seen
+
+
+def _with_parts(
+    found: Segmentation, planes: Sequence[Segmentation], shape: StackShape
 ) -> Segmentation:
     """Give the objects their parts, from those in the planes."""
     if not (parts := planes[0].parts):
@@ -187,10 +148,12 @@ def _divided(
     for index, box in enumerate(ndimage.find_objects(found.labels)):
         if (kind := kind_of.get(found.classes[index])) is None:
             continue
-        seen = maps[:, *box[1:]][np.arange(box[0].start, box[0].stop) // build.stride]
+        nearest = np.arange(box[0].start, box[0].stop) // shape.stride
+        seen = maps[:, *box[1:]][nearest]
         inside = found.labels[box] == index + 1
         masks = (np.asarray(seen == part + 1, np.float32) for part in kind)
-        shares = np.array([build.smooth(mask, _BODY_BLUR)[inside] for mask in masks])
-        present = np.flatnonzero(np.bincount(shares.argmax(0)) >= _LEAST_PART * inside.sum())
+        shares = np.array([shape.smooth(mask, _BODY_BLUR)[inside] for mask in masks])
+        volumes = np.bincount(shares.argmax(axis=0))
+        present = np.flatnonzero(volumes >= _LEAST_PART * inside.sum())
         part_labels[box][inside] = kind[present[shares[present].argmax(axis=0)]] + 1
     return replace(found, parts=parts._replace(labels=part_labels))

@@ -82,16 +82,18 @@ def at_one_pixel_size(
     A further round takes the channels and the pixel size of `start`.
     """
     if start:
-        labelled = [replace(own, open=partial(_open_for, start, own)) for own in labelled]
+        labelled = [
+            replace(example, open=partial(_open_for, start, example)) for example in labelled
+        ]
     known = start.trained_on if start else TrainedOn()
     first = None
-    for own in evenly(labelled, _MOST_DESCRIBED):  # one at a time, to bound the memory
-        image = own.open()
+    for example in evenly(labelled, _MOST_DESCRIBED):  # one at a time, to bound the memory
+        image = example.open()
         check_channel_order(first := first or image, image)
         known = describe([image], known)
     if known.pixel_size is None:
         return list(labelled), known
-    return [_rescaled(own, known.pixel_size) for own in labelled], known
+    return [_rescaled(example, known.pixel_size) for example in labelled], known
 
 
 def _open_for(model: Model, labelled: Labelled) -> Image:

@@ -78,8 +78,8 @@ def run(
     """
     pipeline, files = Pipeline(model, diameter, classifier), find_images(images)
     counting, settings = counting or CountSettings(), settings or BatchSettings()
-    amended = {name: own for name, own in (amendments or {}).items() if name in files}
-    added = sorted({name for own in amended.values() for name in own.corrections.class_names})
+    amended = {name: drawn for name, drawn in (amendments or {}).items() if name in files}
+    added = sorted({name for drawn in amended.values() for name in drawn.corrections.class_names})
     classes = tuple(dict.fromkeys((*pipeline.class_names, *added)))
     children = Pipeline(children) if isinstance(children, Model) else children
     channels = tuple(map(str, children_channels))
@@ -101,7 +101,7 @@ def run(
     about["options"] |= settings.model_dump(include={"exports", "group_by", "compare"})
     about["options"] |= {"factor": counting.factor, "unit": design.unit}
     planned = [product_file(product, name) for name in files for product in products]
-    regions = bool(counting.regions) or any(own.regions for own in amended.values())
+    regions = bool(counting.regions) or any(drawn.regions for drawn in amended.values())
     planned += summary_files(design, products, regions) + [PASSED_OVER] * bool(passed_over)
 
     with _explained(out), open_executor(settings) as executor, open_manifest(Path(out)) as manifest:
@@ -117,7 +117,9 @@ def run(
         failures = {name: errors[name] for name in files if name in errors}
         entries = [manifest.entries[name] for name in files if name not in errors]
         progress(len(files), len(files), "Writing the tables")
-        corrected = [n for n, own in amended.items() if own.corrections.classes or own.regions]
+        corrected = [
+            n for n, drawn in amended.items() if drawn.corrections.classes or drawn.regions
+        ]
         described = RunDescription(files, pipeline, children, counting, design, corrected)
         summary = Summary(entries, failures, classes, described, settings, manifest)
         manifest.finish(entries, *summary.draft(products, passed_over))

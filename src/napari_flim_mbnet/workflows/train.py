@@ -95,12 +95,12 @@ def _marked_planes(
         if not len(markers):
             continue
         image, name = as_image(given), memory.name(given)
-        for (t, z), own in markers.by_plane(image).items():
+        for (t, z), in_plane in markers.by_plane(image).items():
             frame = image.frame(t)
             seen = slabs(
                 frame, memory.recall((name, t, "structure_size"), partial(structure_size, frame))
             )
-            yield _Plane((index, t, z), (name, t, z), seen.plane(z), own)
+            yield _Plane((index, t, z), (name, t, z), seen.plane(z), in_plane)
 
 
 def _located(point: FeaturePoint, plane: _Plane, zoom: tuple[float, float]) -> FeaturePoint:
@@ -155,4 +155,4 @@ def read_marked(
     pairs = [(paths[n].read(), read_markers(path, class_names)) for n, path in files.items()]
     warn_of_mixed_pixel_sizes([image for image, _ in pairs])
     placed = zip(files, pairs, place_markers(pairs), strict=True)
-    return {name: (image, own) for name, (image, _), own in placed}
+    return {name: (image, markers) for name, (image, _), markers in placed}
