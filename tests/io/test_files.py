@@ -204,3 +204,10 @@ def test_bad_model_files(model, tmp_path):
         (tmp_path / "m").write_bytes(content)
         with pytest.raises(fm.InputError, match=cause):
             fm.load_model(tmp_path / "m")
+
+
+def test_a_plain_array_does_for_measuring_and_exporting(tmp_path):
+    pixels = cells().pixels
+    result = fm.segment(fm.load_model("nuclei"), pixels)
+    fm.export_objects(result.labels, fm.measure(result, pixels), pixels, tmp_path / "a.geojson")
+    assert len(json.loads((tmp_path / "a.geojson").read_text())["features"]) == result.count > 0

@@ -7,7 +7,7 @@ import pandas as pd
 
 from napari_flim_mbnet.batch.report.figure import export_figure
 from napari_flim_mbnet.core.errors import InputError
-from napari_flim_mbnet.core.image import Image
+from napari_flim_mbnet.core.image import Image, as_image
 from napari_flim_mbnet.core.rle import to_runs
 from napari_flim_mbnet.io.tables import write_table
 from napari_flim_mbnet.io.writers.geojson import write_geojson
@@ -28,10 +28,10 @@ FORMATS = {
 
 
 def export_objects(
-    labels: np.ndarray, objects: pd.DataFrame, image: Image, path: str | Path
+    labels: np.ndarray, objects: pd.DataFrame, image: Image | np.ndarray, path: str | Path
 ) -> None:
     """`objects` is the table of `measure`. The suffix is one of `FORMATS`."""
-    path = Path(path)
+    path, image = Path(path), as_image(image)
     match path.suffix.lower():
         case ".csv":
             write_table(objects, path)
