@@ -99,11 +99,11 @@ def test_the_sample_is_the_unit_of_replication_and_wells_make_a_plate_map(count)
     for well, counts in wells.items():
         for site, objects in enumerate(counts):
             save(f"plate_{well}_s{site}", cells(site, objects, radius=9 + (well < "C")).pixels)
-    Path("sheet.csv").write_text("well,condition\nb2,$2$ nM\nB3,$2$ nM\nG11,$10$ nM\nG12,$10$ nM\n")
+    Path("sheet.csv").write_text("well,condition\nG11,$10$ nM\nG12,$10$ nM\nb2,$2$ nM\nB3,$2$ nM\n")
     error = count("--sample-sheet sheet.csv --compare count area_px2 girth")
     assert "girth is not compared" in error
     compared = table("conditions").set_index(["measure", "condition"])
-    assert list(compared.loc["count"].index) == ["$2$ nM", "$10$ nM"]
+    assert list(compared.loc["count"].index) == ["$10$ nM", "$2$ nM"]  # as in the sheet
     expected = [2, 4, 8, np.std([12, 4], ddof=1), 4]  # and not the images' mean, 10
     assert list(compared.loc["count", "$2$ nM"]) == pytest.approx(expected)
     areas = table("objects").groupby(["condition", "well"])["area_px2"].mean()
@@ -124,6 +124,7 @@ def test_the_sample_is_the_unit_of_replication_and_wells_make_a_plate_map(count)
     [
         ("prefix", ["prefix"], None, None),
         ("{drug}_{dish}_*", ["drug"], "dish", None),
+        ("{drug}_{dose}_*", ["drug", "dose"], None, None),
         ("{mouse}_{dose}_*", ["dose"], "mouse", None),
         ("{drug}_{dish}_{Hours}", ["drug"], "dish", "Hours"),
         ("{drug}_*_{time}", ["drug"], None, "time"),

@@ -35,7 +35,7 @@ def by_condition(comparison: Comparison, has_samples: bool) -> bytes:
         sizes = zip(names, conditions["samples"], strict=True)
         axes.set_yticks(places, [f"{_short(name)} (n = {size:,})" for name, size in sizes])
         axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=label(comparison.measure))
-        if comparison.images["value"].min() >= 0:
+        if _nears_zero(comparison):
             axes.set_xlim(-0.02 * axes.get_xlim()[1])
         axes.grid(axis="x", color="0.9")
         axes.set_axisbelow(True)
@@ -73,7 +73,7 @@ def over_time(comparison: Comparison) -> bytes:
         axes.set(xlabel=time_label, ylabel=label(comparison.measure))
         if comparison.time_label == "t":
             axes.locator_params("x", integer=True)
-        if comparison.images["value"].min() >= 0:
+        if _nears_zero(comparison):
             axes.set_ylim(0)
         return encode(figure, "svg")
 
@@ -106,6 +106,12 @@ def label(column: str) -> str:
     for written, shown in (("mm2", "mm²"), ("mm3", "mm³"), ("um2", "µm²"), ("um3", "µm³")):
         column = column.replace(f"_{written}", f"_{shown}")
     return column.replace("_", " ")
+
+
+def _nears_zero(comparison: Comparison) -> bool:
+    """Then the axis starts at zero. Values that are all alike would be pressed together by it."""
+    values = comparison.images["value"]
+    return bool(0 <= values.min() <= values.max() / 2)
 
 
 def _short(name: str) -> str:

@@ -88,7 +88,7 @@ def compare(
                 rows = rows.assign(condition=rows["condition"] + " · " + images.map(regions))
         rows = rows.assign(part=part, whole=whole, value=part / whole.where(whole != 0))
         if len(rows := rows.dropna()):
-            found.append(Comparison(measure, time_label, rows, *_by_sample(rows)))
+            found.append(Comparison(measure, time_label, rows, *_by_sample(rows, design)))
     return found
 
 
@@ -106,13 +106,14 @@ def _times(counts: pd.DataFrame, design: Design) -> tuple[str, pd.Series | int]:
     return "", 0
 
 
-def _by_sample(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _by_sample(rows: pd.DataFrame, design: Design) -> tuple[pd.DataFrame, pd.DataFrame]:
     levels = [rows[key] for key in ("condition", "time", "sample")]
     samples = pool((rows["part"], rows["whole"]), levels).rename("value").reset_index()
     values = samples.groupby(["condition", "time"])["value"]
     conditions = values.agg(samples="size", value="mean", sd="std", sem="sem")
     conditions.insert(1, "images", rows.groupby(["condition", "time"]).size())
-    order = sorted(set(rows["condition"]), key=_natural)
+    lines = rows["image"].map(design.lines).groupby(rows["condition"]).min()
+    order = sorted(lines.index, key=lambda name: (lines[name], _natural(name)))
     return samples, conditions.reindex(order, level="condition").reset_index()
 
 

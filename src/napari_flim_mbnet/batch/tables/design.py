@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from napari_flim_mbnet.analysis.concentrations import concentration_column
@@ -16,7 +17,10 @@ from napari_flim_mbnet.settings.batch import BatchSettings
 from napari_flim_mbnet.settings.counting import CountSettings
 
 _CONDITIONS = ("condition", "treatment", "group")
-_SAMPLES = ("sample", "replicate", "patient", "animal", "mouse", "donor", "well")
+_SAMPLES = (
+    *("sample", "replicate", "patient", "subject", "donor", "animal", "mouse"),
+    *("dish", "slide", "coverslip", "well"),
+)
 _TIMES = ("time", "minute", "minutes", "hour", "hours", "day", "days")
 
 
@@ -34,6 +38,8 @@ class Design:
     """Such as B03, or empty."""
     plates: pd.Series
     """A column `plate`, or else the folder, if several folders hold the same well."""
+    lines: pd.Series
+    """Each image's line in the sample sheet, which gives the conditions their order."""
     sheet_path: Path | None = None
     warnings: tuple[str, ...] = ()
 
@@ -51,6 +57,8 @@ class Design:
         groups = columns = pd.DataFrame(index=pd.Index(list(files), str, name="image"))
         factors = None if counting.factor is None else pd.Series(counting.factor, groups.index)
 
+        lines = pd.Series(0.0, groups.index)
+
         def by_rule(rule: str) -> pd.DataFrame:
             return group_of(paths, rule, stated).set_index("image")
 
@@ -61,7 +69,7 @@ class Design:
         if by and not of_sheet:
             groups = by_rule(by)
         if sheet:
-            columns, factors = sheet.match(paths, groups, by_rule, counting.factor)
+            columns, factors, lines = sheet.match(paths, groups, by_rule, counting.factor)
             unit = unit or sheet.unit
             if not by:
                 named = [*filter(None, (_first(_CONDITIONS, columns), _first(_SAMPLES, columns)))]
@@ -81,7 +89,7 @@ class Design:
         several = folders.groupby(wells.where(wells != "")).nunique().max() > 1
         plates = known.get("plate", folders if several else pd.Series("", folders.index))
         notes = (sheet.path, tuple(sheet.warnings)) if sheet else (None, ())
-        return cls(groups, columns, factors, unit, wells, plates, *notes)
+        return cls(groups, columns, factors, unit, wells, plates, lines.fillna(np.inf), *notes)
 
     @property
     def concentration(self) -> str:
@@ -108,14 +116,13 @@ class Design:
     @cached_property
     def sample(self) -> str | None:
         """The column that names the unit of replication. Without one, each image is a sample."""
-        keys = [key for key in self.groups if key != self.time]
-        return _first(_SAMPLES, self.columns) or (keys[-1] if len(keys) > 1 else None)
+        return _first(_SAMPLES, self.columns)
 
     @cached_property
     def condition(self) -> list[str]:
         """The columns whose values are compared."""
         keys = [key for key in self.groups if key != self.time]
-        above_samples = [key for key in keys if key != self.sample and key.lower() not in _SAMPLES]
+        above_samples = [key for key in keys if key.lower() not in _SAMPLES]
         named = _first(_CONDITIONS, self.columns)
         if named and named not in keys and set(above_samples) <= {"folder", "prefix", "plate"}:
             return [named]

@@ -63,8 +63,8 @@ class SampleSheet:
         groups: pd.DataFrame,
         by_rule: Callable[[str], pd.DataFrame],
         usual_factor: float | None,
-    ) -> tuple[pd.DataFrame, pd.Series | None]:
-        """Each image's columns and factor. `by_rule` gives the images' wells or folders."""
+    ) -> tuple[pd.DataFrame, pd.Series | None, pd.Series]:
+        """Each image's columns, factor and line. `by_rule` gives the images' wells or folders."""
         known = groups.rename(columns=str.lower)
         if self.keys[0] in _IMAGE_KEYS:
             ways = {name: _ways_to_name(name, path) for name, path in paths.items()}
@@ -82,7 +82,7 @@ class SampleSheet:
                     f"{self.path} gives {image} the {name} {columns[name][image]!r}, but its name "
                     f"says {groups[name][image]!r}. Mend the sheet, or group by something else."
                 )
-        return columns, self._factors(lines, usual_factor)
+        return columns, self._factors(lines, usual_factor), lines
 
     def _key(self, cells: Iterable[str]) -> str:
         pairs = zip(self.keys, cells, strict=True)

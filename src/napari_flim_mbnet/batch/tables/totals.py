@@ -65,7 +65,7 @@ def summarise(counts: pd.DataFrame, groups: pd.DataFrame, concentration: str = "
         if name in sizes:
             columns[sizes[name]] = fraction[1].groupby(levels).sum(min_count=1)
         columns[name] = pool(fraction, levels)
-    for name in (name for name in rows if concentration and name.startswith(concentration)):
+    for name in (name for name in counts if f"{name}_".startswith(f"{concentration}_")):
         values = rows[name].groupby(levels)
         columns[f"mean_{name}"], columns[f"sd_{name}"] = values.mean(), values.std()
     if "time_min" in rows:
