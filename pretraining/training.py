@@ -1,8 +1,8 @@
 """The optimizer's steps."""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
+from time import monotonic
 
 import torch
 
@@ -59,10 +59,10 @@ class Training:
         return graph.replay
 
     def run(self, steps: int, rate: float, seed: int, checkpoint: Path, deadline: float) -> None:
-        """Until `steps` are done, or until `time.monotonic` passes the deadline."""
+        """Until `steps` are done, or until `monotonic` passes the deadline."""
         take_step = self._recorded_step() if self._rate.is_cuda else self._take_step
-        started = saved = time.monotonic()
-        while self.step < steps and time.monotonic() < deadline:
+        started = saved = monotonic()
+        while self.step < steps and monotonic() < deadline:
             torch.manual_seed(seed * 2**32 + self.step)
             remaining = 1 - self.step / steps
             self._rate.fill_(rate * min((self.step + 1) / _WARM_UP, 1, remaining / 0.7))
@@ -70,11 +70,11 @@ class Training:
             self.step += 1
             if self.step % _REPORT == 0:
                 means = " ".join(f"{loss / _REPORT:.4f}" for loss in self._losses.tolist())
-                print(f"step {self.step}, {time.monotonic() - started:.0f} s: {means}", flush=True)
+                print(f"step {self.step}, {monotonic() - started:.0f} s: {means}", flush=True)
                 self._losses.zero_()
-            if time.monotonic() > saved + 60:
+            if monotonic() > saved + 60:
                 self.save(checkpoint)
-                saved = time.monotonic()
+                saved = monotonic()
         self.save(checkpoint)
 
     def save(self, checkpoint: Path) -> None:
