@@ -85,14 +85,14 @@ def guess_from_clicks(clicks: Sequence[tuple[WindowedImage, np.ndarray]]) -> flo
 
 
 def votes_in(image: WindowedImage, thickness: float, layer: FlimLayer, count: int) -> Votes:
-    """Of all that seems an object in `count` by `count` windows. The weights are mean ones."""
+    """Of all that seems an object in `count` by `count` windows. More area adds little weight."""
     shares = (np.indices((count, count)).reshape(2, -1).T + 0.5) / count
     points = image.working_points(shares * image.planes.shape[1:], thickness)
     windows = each(lambda point: image.around(point, thickness, _FIELD), list(points))
     distinct = list({window.corner: window for window in windows}.values())
     votes = each(lambda window: _votes(predict(image.weights, layer, window), thickness), distinct)
     octaves, weights = np.hstack([np.reshape(vote, (2, -1)) for vote in votes])
-    return Votes(octaves[weights > 0.05], weights[weights > 0.05] / len(weights))
+    return Votes(octaves[weights > 0.05], weights[weights > 0.05] / np.sqrt(len(weights)))
 
 
 def thickness_in(image: WindowedImage, layer: FlimLayer, usual: float | None) -> float:
@@ -107,5 +107,5 @@ def _votes(prediction: Prediction, thickness: float) -> Votes:
     middles = slice(EMBEDDING_STRIDE // 2, None, EMBEDDING_STRIDE)
     foreground, height = expit(prediction.maps[[FOREGROUND, HEIGHT], middles, middles])
     offset, log_error = prediction.sizes
-    fit = np.exp(-np.square(offset) / 2 - log_error.clip(-2.5, 2))
+    fit = np.exp(-np.square(offset) / 2 - 2 * log_error.clip(-2.5, 2))
     return Votes(np.log2(thickness) + offset, foreground * height * fit)
