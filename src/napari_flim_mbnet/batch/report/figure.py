@@ -80,7 +80,7 @@ def write_figure(
         axes.imshow(picture, extent=(0, width, height, 0), interpolation="none")
         axes.set_axis_off()
         for rings, colour in zip(outlines, colours, strict=True):
-            lines = PolyCollection(rings, facecolor="none", edgecolor=colour, linewidth=0.7)
+            lines = PolyCollection(rings, facecolor="none", edgecolor=colour, linewidth=0.9)
             axes.add_collection(lines, autolim=False)
         _draw_regions(axes, regions, viewpoint)
         axes.set(xlim=(0, width), ylim=(height, 0))

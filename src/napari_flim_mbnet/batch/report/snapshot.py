@@ -11,7 +11,7 @@ from PIL import ImageColor
 from napari_flim_mbnet.core.image import Image
 
 CLASS_COLOURS = (
-    "#ffd60a", "#00d5ff", "#ff4fd8", "#3ddc4a", "#ff7a1a",
+    "#ffd60a", "#ff4fd8", "#00d5ff", "#3ddc4a", "#ff7a1a",
     "#9d7bff", "#ff3b3b", "#00c2a0", "#c8ff3d", "#ffb3c7",
 )  # fmt: skip
 """By a class's index, over and over."""
