@@ -2,6 +2,7 @@
 
 import codecs
 import errno
+import os
 import shutil
 from pathlib import Path
 
@@ -161,6 +162,16 @@ def test_a_table_that_is_open_in_excel_is_named_and_nothing_moves(run, out, monk
     with pytest.raises(fm.InputError, match=rf"{name} is open in another program"):
         run(diameter=30)
     assert {n: own for n, own in contents(out).items() if not n.startswith(".")} == before
+
+
+@pytest.mark.skipif(os.name != "nt", reason="only Windows holds open files in place")
+def test_a_table_that_really_is_open(run, out):
+    run()
+    before = contents(out)
+    with (out / "objects.csv").open(), pytest.raises(fm.InputError, match=r"objects\.csv is open"):
+        run(diameter=30)
+    assert contents(out).items() >= before.items()
+    assert run(diameter=30).earlier is None
 
 
 def test_a_file_that_is_held_for_a_moment_is_waited_for(run, monkeypatch):

@@ -8,7 +8,7 @@ from napari_flim_mbnet.settings.mbnet import MbnetSettings
 _MOST_CHANNELS = 3  # a stride layer mixes more down to these, or its kernel would grow with them
 
 
-class Convolution(NamedTuple):
+class ConvolutionSpec(NamedTuple):
     """Its input is padded with zeros."""
 
     name: str
@@ -25,10 +25,10 @@ class Convolution(NamedTuple):
         return (self.side - self.stride) // 2
 
 
-class Layer(NamedTuple):
+class LayerSpec(NamedTuple):
     name: str
     kind: str
-    convolutions: list[Convolution]
+    convolutions: list[ConvolutionSpec]
     leak: float = 1
     """The slope below zero of the activation after them."""
     shortcut: bool = False
@@ -40,7 +40,7 @@ class Architecture:
 
     def __init__(self, settings: MbnetSettings, channels: int) -> None:
         self.channels = channels
-        self.layers: list[Layer] = []
+        self.layers: list[LayerSpec] = []
         self.stride = 1
         """The output layer predicts this many pixels a side at each of its positions."""
         self.period = 1
@@ -50,10 +50,14 @@ class Architecture:
             name = f"{number} {module} {kind}"
             if kind in ("pool", "nearest"):
                 skipped.append(channels)
-                layer = Layer(name, kind, [])
+                layer = LayerSpec(name, kind, [])
             elif kind == "up":
-                projection = Convolution(f"layers.{name}.projection", channels, skipped.pop(), 1)
-                layer = Layer(name, kind, [projection] * settings.shortcuts, 1, settings.shortcuts)
+                projection = ConvolutionSpec(
+                    f"layers.{name}.projection", channels, skipped.pop(), 1
+                )
+                layer = LayerSpec(
+                    name, kind, [projection] * settings.shortcuts, 1, settings.shortcuts
+                )
             else:
                 parts = [
                     part._replace(name=f"layers.{name}.convolutions.{index}")
@@ -61,12 +65,14 @@ class Architecture:
                 ]
                 shortcut = settings.shortcuts and width in (0, channels) and kind != "stride"
                 leak = 1 if kind == "pointwise" else settings.leak
-                layer = Layer(name, kind, parts, leak, shortcut)
+                layer = LayerSpec(name, kind, parts, leak, shortcut)
             self.layers.append(layer)
             channels = layer.convolutions[-1].outputs if layer.convolutions else channels
             self.stride *= 2 if kind == "stride" else 1
             self.period = max(self.period, self.stride * 2 ** len(skipped))
-        self.output = Convolution("output", channels, (1 + settings.separate) * self.stride**2, 3)
+        self.output = ConvolutionSpec(
+            "output", channels, (1 + settings.separate) * self.stride**2, 3
+        )
 
     @property
     def weight_shapes(self) -> dict[str, tuple[int, ...]]:
@@ -79,17 +85,17 @@ class Architecture:
         return shapes
 
 
-def _convolutions(kind: str, inputs: int, outputs: int) -> Iterator[Convolution]:
+def _convolutions(kind: str, inputs: int, outputs: int) -> Iterator[ConvolutionSpec]:
     if kind == "conv":
-        yield Convolution("", inputs, outputs, 3)
+        yield ConvolutionSpec("", inputs, outputs, 3)
     elif kind == "depthwise":
-        yield Convolution("", inputs, inputs, 3, groups=inputs)
+        yield ConvolutionSpec("", inputs, inputs, 3, groups=inputs)
     elif kind == "stride":
         if inputs > _MOST_CHANNELS:
-            yield Convolution("", inputs, _MOST_CHANNELS, 1, bias=False)
-        yield Convolution("", min(inputs, _MOST_CHANNELS), outputs, 4, stride=2)
+            yield ConvolutionSpec("", inputs, _MOST_CHANNELS, 1, bias=False)
+        yield ConvolutionSpec("", min(inputs, _MOST_CHANNELS), outputs, 4, stride=2)
     else:
         # The paper's count of 7 for its pointwise layer is that of a separable one of side 1.
         side = 3 if kind == "separable" else 1
-        yield Convolution("", inputs, inputs, side, groups=inputs, bias=False)
-        yield Convolution("", inputs, outputs, 1)
+        yield ConvolutionSpec("", inputs, inputs, side, groups=inputs, bias=False)
+        yield ConvolutionSpec("", inputs, outputs, 1)

@@ -10,7 +10,7 @@ from napari_flim_mbnet.compiled.convolution import pack
 from napari_flim_mbnet.compiled.jit import flat
 from napari_flim_mbnet.compiled.simd import MOST_LANES
 from napari_flim_mbnet.mbnet import cpu_kernels
-from napari_flim_mbnet.mbnet.architecture import Architecture, Convolution
+from napari_flim_mbnet.mbnet.architecture import Architecture, ConvolutionSpec
 
 _LINE = 16  # floats in a cache line
 
@@ -75,7 +75,7 @@ class Program:
             other.kept = max(other.kept, -((other.delay - step.delay) // other.down) - first + 1)
         return step
 
-    def _convolve(self, part: Convolution, leak: float = 1, added: int = -1) -> None:
+    def _convolve(self, part: ConvolutionSpec, leak: float = 1, added: int = -1) -> None:
         kernels = self._stored[f"{part.name}.weight"]
         depthwise = kernels.shape[1:] == (1, 3, 3) and part.inputs == part.outputs
         if part.groups > 1 and not depthwise:

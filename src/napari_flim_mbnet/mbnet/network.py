@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from napari_flim_mbnet.mbnet.architecture import Architecture, Convolution, Layer
+from napari_flim_mbnet.mbnet.architecture import Architecture, ConvolutionSpec, LayerSpec
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 
 
-def _module(part: Convolution) -> nn.Conv2d:
+def _module(part: ConvolutionSpec) -> nn.Conv2d:
     _, inputs, outputs, side, groups, stride, bias = part
     return nn.Conv2d(inputs, outputs, side, stride, part.padding, groups=groups, bias=bias)
 
@@ -20,7 +20,7 @@ def _module(part: Convolution) -> nn.Conv2d:
 class _Convolve(nn.Module):
     """One of the paper's layers with its activation."""
 
-    def __init__(self, layer: Layer, batch_norm: bool) -> None:
+    def __init__(self, layer: LayerSpec, batch_norm: bool) -> None:
         super().__init__()
         self.convolutions = nn.Sequential(*map(_module, layer.convolutions))
         self.norm = nn.BatchNorm2d(layer.convolutions[-1].outputs) if batch_norm else nn.Identity()
@@ -43,7 +43,7 @@ class _Down(nn.Module):
 
 
 class _Up(nn.Module):
-    def __init__(self, layer: Layer) -> None:
+    def __init__(self, layer: LayerSpec) -> None:
         super().__init__()
         self.projection = _module(*layer.convolutions) if layer.shortcut else None
 
