@@ -25,9 +25,6 @@ contributions:
     - id: napari-flim-mbnet.write_tiff
       title: Save as Label TIFF
       python_name: napari_flim_mbnet.widgets.writer:write_objects
-    - id: napari-flim-mbnet.write_ome
-      title: Save as Label OME-TIFF
-      python_name: napari_flim_mbnet.widgets.writer:write_objects
     - id: napari-flim-mbnet.write_table
       title: Save as Table of objects
       python_name: napari_flim_mbnet.widgets.writer:write_objects
@@ -46,30 +43,28 @@ contributions:
       display_name: Review and classify
     - command: napari-flim-mbnet.measure
       display_name: Measure and export
+  # No reader takes folders: napari would then ask which plugin is to open any folder at all.
   readers:
     - command: napari-flim-mbnet.read
-      filename_patterns: ["*.ome.tif", "*.ome.tiff", "*.czi", "*.nd2", "*.lif", "*.svs", "*.ndpi", "*.ome.zarr"]
-      accepts_directories: true
+      filename_patterns: ["*.ome.tif", "*.ome.tiff", "*.czi", "*.nd2", "*.lif", "*.svs", "*.ndpi"]
+  # npe2 prefers the writer with the fewest layer types, and then the longest ending. With a second
+  # type and no ending .ome.tif, napari's own writer stays the default for every Labels layer.
   writers:
     - command: napari-flim-mbnet.write_tiff
-      display_name: Label TIFF
-      layer_types: [labels]
+      display_name: Label TIFF, or OME-TIFF if named .ome.tif
+      layer_types: [labels, "tracks?"]
       filename_extensions: [.tif, .tiff]
-    - command: napari-flim-mbnet.write_ome
-      display_name: Label OME-TIFF
-      layer_types: [labels]
-      filename_extensions: [.ome.tif]
     - command: napari-flim-mbnet.write_table
       display_name: Table of objects
-      layer_types: [labels]
+      layer_types: [labels, "tracks?"]
       filename_extensions: [.csv]
     - command: napari-flim-mbnet.write_rois
       display_name: ImageJ ROIs
-      layer_types: [labels]
+      layer_types: [labels, "tracks?"]
       filename_extensions: [.zip]
     - command: napari-flim-mbnet.write_geojson
       display_name: QuPath GeoJSON
-      layer_types: [labels]
+      layer_types: [labels, "tracks?"]
       filename_extensions: [.geojson]
   sample_data:
     - command: napari-flim-mbnet.sample

@@ -50,7 +50,7 @@ def command(*arguments: object) -> None:
 
 def run_in_window(user: User, scratch: Path) -> None:
     user.panel.run.out.setText(str(fresh(scratch)))
-    assert user.press(user.panel.run.run_button).startswith("Counted")
+    assert "Counted" in user.press(user.panel.run.run_button)
 
 
 def first_fields(name: str) -> list[Field]:
@@ -88,7 +88,7 @@ def folders(user: User, scratch: Path, with_peer: bool) -> None:
         found = {key: per_image(name, segment, scratch) for key, segment in others.items()}
         fastest = min(seconds for seconds, _ in found.values())
         fm.save_model(fm.learn(marked(name, "a")), scratch / "flim.model")
-        user.do(user.session.browser.open, images)
+        user.do(user.browser.open, images)
         for kind, path in {"FLIM": scratch / "flim.model", "MBnet": READY_MODELS.get(name)}.items():
             if path is None:
                 continue
@@ -112,11 +112,11 @@ def folders(user: User, scratch: Path, with_peer: bool) -> None:
 def responses(user: User, action: Callable[[], object]) -> tuple[float, float]:
     """Seconds until the window has done an action, and its longest pause meanwhile."""
     start, longest = time.perf_counter(), timed(action)[1]
-    while any(worker.busy for worker in user.session.workers):
+    while any(worker.busy for worker in user.workspace.workers):
         longest = max(longest, timed(QApplication.processEvents)[1])
         time.sleep(0.002)
     seconds = time.perf_counter() - start
-    assert not user.session.alarm, user.session.message
+    assert not user.workspace.is_error, user.workspace.message
     user.wait()
     return seconds, longest
 
@@ -129,16 +129,16 @@ def window(user: User, scratch: Path, with_peer: bool) -> None:
         folder.mkdir()
         for index, (image, _) in enumerate(pairs):
             tifffile.imwrite(folder / f"{index}.tif", image.data.squeeze())
-        user.do(user.session.browser.open, folder)
+        user.do(user.browser.open, folder)
         steps, clicks = [], []
         for index, (_, markers) in enumerate(pairs):
             if index:
                 steps.append(responses(user, user.panel.header.next_button.click))
             for point, label in zip(markers.points, markers.labels, strict=True):
-                user.session.mark(label, "clicks")
+                user.canvas.mark_as(label, "clicks")
                 clicks.append(responses(user, lambda p=point: user.click(p, wait=False)))
-        user.session.take_up("delete")
-        places = user.session.outcome.objects[["y", "x"]].to_numpy()[:3]
+        user.canvas.choose_tool("delete")
+        places = user.canvas.result.analysis.objects[["y", "x"]].to_numpy()[:3]
         edits = [responses(user, lambda p=p: user.click(p, wait=False)) for p in places]
         for action, found in (("click", clicks[-7:]), ("next image", steps), ("delete", edits)):
             seconds, pause = np.median(found, axis=0)
@@ -175,7 +175,7 @@ def features_by_size(user: User, scratch: Path, with_peer: bool) -> None:
         folder.mkdir()
         pixels = np.block([[[test[(5 * i + j) % 6]] for j in range(side)] for i in range(side)])
         tifffile.imwrite(folder / "a.tif", pixels, tile=(512, 512), compression="zlib")
-        user.do(user.session.browser.open, folder)
+        user.do(user.browser.open, folder)
         for kind, path in (("FLIM", flim), ("MBnet", READY_MODELS["nuclei"])):
             model, size = fm.load_model(path), f"{len(pixels)} px"
             shown = responses(user, lambda p=path: user.panel.header.load(p))[0]
@@ -185,7 +185,7 @@ def features_by_size(user: User, scratch: Path, with_peer: bool) -> None:
                 | {"command_s": timed(command, "run", path, folder, "-o", fresh(scratch))[1]}
             )
         user.do(user.panel.header.load, flim)
-        outcome, image = user.session.outcome, user.session.stage.picture.image
+        outcome, image = user.canvas.result.analysis, user.canvas.pixels
         for export, suffix in (("rois", ".zip"), ("geojson", ".geojson")):
             file = scratch / f"objects{suffix}"
             line = ("run", flim, folder, "-o", fresh(scratch), "--exports", export)
@@ -216,11 +216,11 @@ if __name__ == "__main__":
             continue
         with (
             tempfile.TemporaryDirectory() as folder,
-            patch("napari_flim_mbnet.widgets.recent.data_folder", lambda: Path(folder)),
+            patch("napari_flim_mbnet.project.recent.data_folder", lambda: Path(folder)),
         ):
             viewer = napari.Viewer()
             viewer.window.resize(1366, 768)
             user = User(viewer)
             PARTS[part](user, Path(folder), options.peer)
-            user.session.keeper.wait()
+            user.workspace.autosave.wait()
             viewer.close()

@@ -1,4 +1,4 @@
-"""The tutorial's four jobs, done with the mouse. The tests check them, and a script pictures them.
+"""The tutorial's jobs, done with the mouse. The tests check them, and a script pictures them.
 
 `fields` are scenes by name. `picture(name)` is called wherever the tutorial shows the window.
 """
@@ -8,6 +8,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import tifffile
+from scenes import Scene
 from scipy import ndimage
 from specimens import second_channel
 
@@ -42,23 +43,25 @@ def mark(user, scene):
 
 
 def mark_fields(user, fields, folder, count):
-    user.do(user.session.browser.open, save(fields, folder))
+    user.do(user.browser.open, save(fields, folder))
     for index in range(count):
         if index:
             user.press(user.panel.header.next_button)
-        mark(user, fields[user.session.sheet.name])
+        mark(user, fields[user.project.current])
 
 
 def review(user, fields, count):
     """Judge the least certain objects as someone would who knows the truth."""
-    way = user.panel.correct.review
+    page = user.panel.correct.review
     user.go_to("Correct")
-    user.press(user.panel.correct.switches[way])
-    user.press(way.all_button)
-    for own in way.gallery.candidates[:count]:
-        rows, columns = np.argwhere(own.mask[0, 0]).T + np.array(own.corner[2:])[:, None]
-        real = np.mean(fields[own.sheet.name].truth[rows, columns] > 0) > 0.5
-        user.key("k" if real else "n", way.gallery)
+    user.press(user.panel.correct.tabs[page])
+    user.press(page.all_button)
+    for candidate in page.gallery.candidates[:count]:
+        rows, columns = (
+            np.argwhere(candidate.mask[0, 0]).T + np.array(candidate.corner[2:])[:, None]
+        )
+        real = np.mean(fields[candidate.image.name].truth[rows, columns] > 0) > 0.5
+        user.key("k" if real else "n", page.gallery)
 
 
 def run(user):
@@ -85,16 +88,16 @@ def positive_share(user, scene, folder, picture=lambda name: None):
     about |= {"PhysicalSizeX": 0.65, "PhysicalSizeY": 0.65}
     channels = np.stack([scene.pixels, second_channel(scene.truth)])
     tifffile.imwrite(folder / "well.ome.tif", channels, metadata=about)
-    user.do(user.session.browser.open, folder / "well.ome.tif")
-    user.do(user.panel.find.mark.channels.choose, "DAPI")
+    user.do(user.browser.open, folder / "well.ome.tif")
+    user.do(user.panel.find.target.choose_channels, "DAPI")
     mark(user, scene)
     user.go_to("Measure")
     step, corners = user.panel.measure, np.outer([0.12, 0.85], scene.truth.shape)
-    user.press(step.tools["rectangle"])
+    user.press(step.regions.tools["rectangle"])
     user.drag(corners[0], corners.mean(axis=0), corners[1])
-    user.press(step.tools["rectangle"])
-    user.choose(step.column, "mean_EdU_raw")
-    user.press(step.positive_button)
+    user.press(step.regions.tools["rectangle"])
+    user.choose(step.thresholds.column, "mean_EdU_raw")
+    user.press(step.thresholds.positive_button)
     user.press(step.table_button)
     picture("measure")
     return corners
@@ -103,8 +106,8 @@ def positive_share(user, scene, folder, picture=lambda name: None):
 def blood(user, fields, folder, picture=lambda name: None):
     """Returns the corrections, as (image, pixel, whether an object is there), and the counts."""
     find, hand, made = user.panel.find, user.panel.correct.hand, []
-    user.do(user.session.browser.open, save(fields, folder))
-    user.press(find.switches[find.mbnet])
+    user.do(user.browser.open, save(fields, folder))
+    user.press(find.tabs[find.mbnet])
     find.mbnet.ready.setCurrentText("blood")
     user.press(find.mbnet.count_button)
     user.go_to("Correct")
@@ -126,8 +129,30 @@ def blood(user, fields, folder, picture=lambda name: None):
     return made, run(user)
 
 
+def foci_and_ratio(user, field, folder, picture=lambda name: None):
+    """`field` is a `specimens.translocation`."""
+    pixels, nuclei, foci = field
+    folder.mkdir(parents=True)
+    about = {"axes": "CYX", "Channel": {"Name": ["DAPI", "gH2AX", "NFkB"]}}
+    about |= {"PhysicalSizeX": 0.325, "PhysicalSizeY": 0.325}
+    tifffile.imwrite(folder / "well.ome.tif", pixels, metadata=about)
+    user.do(user.browser.open, folder)
+    chooser = user.panel.find.target
+    user.pick(chooser.channels, "DAPI alone")
+    mark(user, Scene(pixels[0], nuclei))
+    user.pick(chooser.target, "children")
+    user.pick(chooser.channels, "gH2AX alone")
+    mark(user, Scene(pixels[1], foci))
+    picture("foci")
+    user.go_to("Measure")
+    user.panel.measure.more.expand(animate=False)
+    user.type(user.panel.measure.ring, "6")
+    user.choose(user.panel.measure.thresholds.column, "ratio_to_ring_NFkB")
+    picture("ring")
+
+
 def move_house(user, folder, elsewhere):
     """Quit, with no thought of saving, and move the images with their project."""
-    user.session.keeper.wait()  # as Python does before it ends
+    user.workspace.autosave.wait()  # as Python does before it ends
     user.viewer.window._qt_window.hide()
     return shutil.move(folder, elsewhere)

@@ -1,7 +1,7 @@
 """Drawn micrographs for the tutorial's jobs, each with its true objects."""
 
 import numpy as np
-from scenes import Scene
+from scenes import Scene, photograph
 from scipy import ndimage
 from skimage import draw
 
@@ -78,3 +78,34 @@ def smear(seed):
         ((both > 0) & (cells == 0), (0.55, 0.4, 0.12)),
     ]
     return Scene(_bright_field(np.array([226, 220, 214]), stains, rng), cells)
+
+
+def translocation(seed=0):
+    """Three channels: nuclei, 0 to 5 foci in each, and a reporter that is twice as bright in the
+    nucleus as around it. Returns the (C, H, W) pixels, the nuclei and the foci."""
+    rng, shape = np.random.default_rng(seed), (300, 380)
+    nuclei, foci = _scatter(shape, 12, (17, 20), rng, 16, 1.25), np.zeros(shape, np.int32)
+    for label in range(1, nuclei.max() + 1):
+        centre = np.argwhere(nuclei == label).mean(axis=0)
+        for angle in rng.uniform(0, 6) + np.arange(label % 6) * 2 * np.pi / 5:
+            place = centre + 9 * np.array([np.sin(angle), np.cos(angle)])
+            foci[draw.disk(tuple(place), 2.2)] = foci.max() + 1
+    cytoplasm = ndimage.distance_transform_edt(nuclei == 0) < 12
+    signals = [700.0 * (nuclei > 0), 1500.0 * (foci > 0), 500.0 * cytoplasm + 500 * (nuclei > 0)]
+    blurred = [ndimage.gaussian_filter(signal, 0.8) for signal in signals]
+    return (np.array(blurred) + rng.normal(30, 5, (3, *shape))).astype("u2"), nuclei, foci
+
+
+def growing_culture():
+    """Four time points. Five cells drift, and the first divides before the third time point."""
+    shape, frames = (150, 220), []
+    for t in range(4):
+        centres = [(40 + 65 * (n // 3), 40 + 65 * (n % 3) + 3 * t) for n in range(5)]
+        if t >= 2:
+            row, column = centres.pop(0)
+            centres += [(row - 12, column), (row + 12, column)]
+        truth = np.zeros(shape, np.int32)
+        for label, centre in enumerate(centres, 1):
+            truth[draw.disk(centre, 9)] = label
+        frames.append(Scene(photograph(truth > 0, t), truth))
+    return frames

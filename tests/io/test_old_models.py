@@ -7,7 +7,7 @@ import pytest
 import napari_flim_mbnet as fm
 from napari_flim_mbnet.io.images import read_labels
 from napari_flim_mbnet.metrics import tally_objects, tally_pixels
-from napari_flim_mbnet.project.project import Project
+from napari_flim_mbnet.project.storage import load_project
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 KINDS = ("flim", "mbnet", "classifier")
@@ -23,10 +23,20 @@ def test_a_model_of_each_format(name):
     assert tally_pixels(labels, then).f1 > 0.97
 
 
+def test_a_project_of_format_2(tmp_path):
+    project = load_project(FIXTURES / "format2.flimproj")
+    objects, children = project.setups["objects"], project.setups["children"]
+    assert (objects.counting.ring, children.reading.channels) == (3, ("1",))
+    assert len(project.images["cells"].annotations_for(children).clicks) == 2
+    counts, _ = fm.run_project(project, FIXTURES / "cells.tif", tmp_path)
+    columns = ["count", "children", "CFU_per_mL"]
+    assert counts[columns].to_numpy().tolist() == [[9, 8, 900]]
+
+
 def test_a_project_of_format_1(tmp_path):
-    work = Project.load(FIXTURES / "format1.flimproj")
-    notes = work.sheets["cells"].notes
-    assert (work.missing, set(work.setup.models)) == ([], {"flim", "mbnet"})
+    project = load_project(FIXTURES / "format1.flimproj")
+    notes = project.images["cells"].annotations["objects"]
+    assert (project.missing, set(project.setup.models)) == ([], {"flim", "mbnet"})
     assert (len(notes.clicks), len(notes.strokes), len(notes.hand_count)) == (7, 1, 3)
-    counts, _ = fm.run_project(work, FIXTURES / "cells.tif", tmp_path)
+    counts, _ = fm.run_project(project, FIXTURES / "cells.tif", tmp_path)
     assert counts[["count", "count_spore", "positive"]].to_numpy().tolist() == [[10, 1, 7]]

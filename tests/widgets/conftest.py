@@ -2,7 +2,8 @@ import pytest
 from scenes import cells
 from user import User
 
-from napari_flim_mbnet.widgets import recent, session
+from napari_flim_mbnet.project import recent
+from napari_flim_mbnet.widgets.session import session
 
 
 @pytest.fixture
@@ -24,7 +25,7 @@ def window(make_napari_viewer, tmp_path, monkeypatch, caplog):
     yield window
     for user in users:
         user.wait()
-        user.session.keeper.wait()
+        user.workspace.autosave.wait()
     unexpected = caplog.get_records("setup") + caplog.get_records("call")
     assert not [record for record in unexpected if record.levelname == "ERROR"]
 
@@ -38,5 +39,5 @@ def user(window):
 def counted(user):
     """A user who has marked twelve cells in the layer `a`."""
     user.viewer.add_image(cells().pixels, name="a")
-    assert user.mark(cells().markers()) == "Count: 12 in a"
+    assert user.mark(cells().markers()) == "12 objects"
     return user

@@ -6,7 +6,7 @@ import tifffile
 from scenes import cells, photograph
 
 import napari_flim_mbnet as fm
-from napari_flim_mbnet.project import counter, preview
+from napari_flim_mbnet.project import results
 
 SCENE = cells()
 NOISE = photograph(np.zeros(SCENE.truth.shape), 5)
@@ -19,7 +19,7 @@ def test_scale_translation_and_units(user):
     markers = SCENE.markers()
     world = [image.data_to_world(point) for point in markers.points]
     user.viewer.add_points(world, features={"label": markers.labels}, units="um")
-    assert user.press(user.panel.find.mark.learn_button) == "Count: 12 in a"
+    assert user.press(user.panel.find.mark.learn_button) == "12 objects"
     np.testing.assert_array_equal(user.layer("markers").data, markers.points)
     for role in ("saliency", "segmentation", "count"):
         assert (*user.layer(role).data_to_world((4, 4)), user.layer(role).units) == (
@@ -32,7 +32,7 @@ def test_scale_translation_and_units(user):
     assert f"label: {label}" in outlines._get_properties(world[0], world=True)
     assert outlines.features["area_um2"].sum() == np.count_nonzero(outlines.data)
     image.translate = (0, 0)
-    assert user.wait() == "Count: 12 in a"
+    assert user.wait() == "12 objects"
     assert tuple(user.layer("segmentation").translate) == (0, 0)
 
 
@@ -46,13 +46,13 @@ def test_projections_pyramids_and_bit_depths_give_the_same_objects(counted, tmp_
     for name, data in forms.items():
         counted.viewer.layers.clear()
         counted.viewer.add_image(data, name=name)
-        assert counted.wait() == f"Count: 12 in {name}"
+        assert counted.wait() == "12 objects"
         assert np.mean(counted.layer("segmentation").data == expected) > 0.999
     assert counted.layer("count").features["mean_channel1_raw"].between(0.35, 0.5).all()
 
     counted.viewer.layers.clear()
     counted.viewer.add_image(NOISE, name="empty")
-    assert counted.wait() == "Count: 0 in empty"
+    assert counted.wait() == "0 objects"
     for suffix in (".csv", ".tif", ".zip", ".geojson"):
         assert "Saved" in counted.do(counted.panel.measure.export, tmp_path / f"empty{suffix}")
 
@@ -60,15 +60,15 @@ def test_projections_pyramids_and_bit_depths_give_the_same_objects(counted, tmp_
 def test_several_layers_are_the_channels_of_one_image(user):
     user.viewer.add_image(np.stack([NOISE, SCENE.pixels]), channel_axis=0, name=["GFP", "DAPI"])
     user.wait()
-    user.do(user.panel.find.mark.channels.choose, "DAPI")
-    assert user.mark(SCENE.markers()) == "Count: 12 in GFP"
+    user.do(user.panel.find.target.choose_channels, "DAPI")
+    assert user.mark(SCENE.markers()) == "12 objects"
     assert {"mean_GFP_raw", "mean_DAPI_raw"} <= set(user.layer("count").features)
 
     user.viewer.layers.clear()
     apart = [user.viewer.add_image(p, name=n) for n, p in (("DAPI", SCENE.pixels), ("RFP", NOISE))]
     user.wait()
     user.viewer.layers.selection = apart
-    assert user.press(user.panel.find.mark.reading.join_button) == "Count: 12 in DAPI"
+    assert user.press(user.panel.find.reading.join_button) == "12 objects"
     assert "mean_RFP_raw" in user.layer("count").features
 
 
@@ -78,9 +78,9 @@ def test_one_of_45_channels_by_the_files_own_axes(user, tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", channels, imagej=True, metadata={"axes": "CYX"})
     user.viewer.open(tmp_path / "a.tif", plugin="napari")  # which shows them as a stack
     user.wait()
-    user.do(user.panel.find.mark.channels.choose, "31")
+    user.do(user.panel.find.target.choose_channels, "31")
     user.viewer.dims.set_current_step(0, 30)
-    assert user.mark(SCENE.markers()) == "Count: 12 in a"
+    assert user.mark(SCENE.markers()) == "12 objects"
     assert user.viewer.dims.nsteps[0] == 45
     for channel in (0, 44):
         assert user.layer("segmentation").get_value((channel, *SCENE.centres()[0]), world=True)
@@ -90,14 +90,15 @@ def test_a_slider_of_unknown_meaning_is_asked_about(counted):
     counted.viewer.layers.clear()
     counted.viewer.add_image(np.stack([SCENE.pixels, NOISE, cells(1, count=5).pixels]), name="s")
     assert "planes, time or channels" in counted.wait()
-    reading = counted.panel.find.mark.reading
+    reading = counted.panel.find.reading
     assert reading.box.isExpanded()
-    assert counted.choose(reading.axes, "time points (TYX)") == "Count: 17 in s, over 3 time points"
+    assert counted.choose(reading.axes, "time points (TYX)") == "12 objects at time point 0"
     assert "By time point: 12, 0, 5" in counted.panel.measure.summary.text()
     counted.go_to("Correct")
     counted.press(counted.panel.correct.hand.tools["delete"])
     counted.viewer.dims.set_current_step(0, 2)
-    counted.click(cells(1, count=5).centres()[0])
+    assert counted.wait() == "5 objects at time point 2"
+    assert counted.click(cells(1, count=5).centres()[0]) == "4 objects at time point 2"
     assert "By time point: 12, 0, 4" in counted.panel.measure.summary.text()
 
 
@@ -112,29 +113,28 @@ def test_a_stack_from_our_reader_is_marked_in_any_plane(user, tmp_path):
     user.viewer.dims.set_current_step(0, 7)
     points = [(24, 24), (24, 70), (70, 26), (48, 48), (5, 48), (90, 50), (24, 40)]
     markers = fm.Markers.from_points(points, ["object"] * 3 + ["background"] * 4)
-    assert user.mark(markers) == "Count: 4 in s"
+    assert user.mark(markers) == "4 objects"
     np.testing.assert_allclose(
         user.layer("count").features["volume_um3"], 4 / 3 * np.pi * 125, 0.35
     )
 
 
 def test_a_slide_is_counted_in_view_and_then_shown_as_a_pyramid(counted, tmp_path, monkeypatch):
-    for module in (preview, counter):
-        monkeypatch.setattr(module, "MOST_LIVE", 2_000_000)
+    monkeypatch.setattr(results, "MOST_LIVE", 2_000_000)
     counted.do(counted.panel.header.save, tmp_path / "m")
     slide = np.full((4400, 4400), 200, np.uint16)
     slide[2000:2480, 2000:2501] = np.tile(SCENE.pixels, (3, 3))
     tifffile.imwrite(tmp_path / "slide.tif", slide, tile=(512, 512), compression="zstd")
-    counted.do(counted.session.browser.open, tmp_path / "slide.tif")
+    counted.do(counted.browser.open, tmp_path / "slide.tif")
     assert "Zoom in" in counted.do(counted.panel.header.load, tmp_path / "m")
     counted.viewer.scene.camera.zoom *= 6
     counted.viewer.screenshot(flash=False)
-    assert counted.do(counted.session.recount.count) == "Count: 108 in view"
+    assert counted.do(counted.panel.live_count.count) == "108 objects in view"
     y, x = np.add(SCENE.centres()[0], 2000)
     assert counted.layer("segmentation").get_value((y, x), world=True)
     counted.go_to("Correct")
     counted.press(counted.panel.correct.hand.tools["delete"])
-    assert counted.click((y, x)) == "Count: 107 in view"
+    assert counted.click((y, x)) == "107 objects in view"
     counted.panel.run.run_button.click()
     counted.wait()
     labels = counted.layer("labels")
@@ -147,7 +147,7 @@ def test_the_save_menu_writes_what_the_panel_does(user, tmp_path, suffix):
     user.viewer.add_image(SCENE.pixels, name="a", scale=(0.5, 0.5), units="um")
     user.viewer.add_labels(SCENE.truth * 7, name="mine", scale=(0.5, 0.5), units="um")
     user.wait()
-    assert user.do(user.session.canvas.take_objects, user.viewer.layers["mine"]) == "Count: 12 in a"
+    assert user.pick(user.panel.correct.hand.my_labels, "mine") == "12 objects"
     user.do(user.panel.measure.export, tmp_path / f"panel{suffix}")
     user.layer("segmentation").save(str(tmp_path / f"menu{suffix}"), plugin="napari-flim-mbnet")
     if suffix.endswith("tif"):

@@ -17,7 +17,7 @@ from napari_flim_mbnet.classifier.training.descent import ORIGINALS, Descent, wi
 from napari_flim_mbnet.classifier.training.mining import mine
 from napari_flim_mbnet.classifier.training.round_data import prepare
 from napari_flim_mbnet.core.errors import InputError
-from napari_flim_mbnet.core.progress import Progress, silent
+from napari_flim_mbnet.core.progress import Progress, StopTraining, silent
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
 
 
@@ -56,12 +56,16 @@ def train_rounds(
     stages = [[name] for name in sets] if settings.schedule == "cumulative" else [sets]
     model = start
     for index, stage in enumerate(stages):
-        if settings.schedule == "steps":
-            steps = -(-settings.steps // (2 if start else 1))
-            mine_hard = partial(mine, grounds, detector, rng, hard=True)
-            examples = descent.take_steps(examples, steps, mine_hard, progress)
-        else:
-            descent.make_passes(examples, stage, within(progress, index, len(stages)))
+        try:
+            if settings.schedule == "steps":
+                steps = -(-settings.steps // (2 if start else 1))
+                mine_hard = partial(mine, grounds, detector, rng, hard=True)
+                examples = descent.take_steps(examples, steps, mine_hard, progress)
+            else:
+                descent.make_passes(examples, stage, within(progress, index, len(stages)))
+            is_stopped = False
+        except StopTraining:
+            is_stopped = True
         rounds = model.rounds if model else ()
         record = Round(
             name=f"Round {len(rounds) + 1}" + (f" ({stage[0]})" if len(stages) > 1 else ""),
@@ -85,6 +89,8 @@ def train_rounds(
             rounds=(*rounds, record),
         )
         yield model
+        if is_stopped:
+            return
 
 
 def _check_architecture(earlier: ClassifierSettings, settings: ClassifierSettings) -> None:

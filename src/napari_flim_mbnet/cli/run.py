@@ -51,8 +51,8 @@ def _count(options: Namespace, progress: Progress) -> "RunResult":
     settings = flags.read_settings(options, BatchSettings)
 
     from napari_flim_mbnet.io.models import load_model
-    from napari_flim_mbnet.io.projects import PROJECT_SUFFIX
     from napari_flim_mbnet.pipeline.kinds import load_classifier
+    from napari_flim_mbnet.project.file_format import PROJECT_SUFFIX
     from napari_flim_mbnet.workflows.run import run
 
     classifier = load_classifier(options.classifier) if options.classifier else None
@@ -71,19 +71,25 @@ def _count(options: Namespace, progress: Progress) -> "RunResult":
         )
 
     from napari_flim_mbnet.pipeline.predictor import Pipeline
-    from napari_flim_mbnet.project.project import Project, pipeline_of
     from napari_flim_mbnet.project.run import run_project
+    from napari_flim_mbnet.project.storage import load_project
 
-    work = Project.load(Path(options.model))
-    if options.object_diameter and (pipeline := pipeline_of(work.setup)):
-        Pipeline(pipeline.model, options.object_diameter)  # refuses what the model cannot take
-    changes = {
-        "reading": flags.read_settings(options, ImageSettings, work.setup.reading),
-        "counting": flags.read_settings(options, CountSettings, work.setup.counting),
-        "diameter": options.object_diameter or work.setup.diameter,
-    } | ({"models": work.setup.having(classifier), "checked": True} if classifier else {})
-    work.setup = work.setup.model_copy(update=changes)
-    return run_project(work, options.images, options.output, progress, settings)
+    project = load_project(Path(options.model))
+    setup = project.setup
+    if options.object_diameter and setup.pipeline:
+        Pipeline(setup.pipeline.model, options.object_diameter)  # refuses what it cannot take
+    setup = setup.changed(
+        reading=flags.read_settings(options, ImageSettings, setup.reading),
+        counting=flags.read_settings(options, CountSettings, setup.counting),
+        diameter=options.object_diameter or setup.diameter,
+    )
+    if classifier:
+        setup = setup.changed(models=setup.models_with(classifier), checked=True)
+    project.replace_setup(setup)
+    if options.children or options.children_channels:
+        model = load_model(options.children) if options.children else None
+        project.set_children(model, tuple(options.children_channels))
+    return run_project(project, options.images, options.output, progress, settings)
 
 
 def _run(options: Namespace) -> None:

@@ -50,7 +50,6 @@ def descend(
         adam.step()
         muon.step(_MUON_RATE * now)
         yield loss.item()
-    network.cpu()
 
 
 def focal_loss(logits: Tensor, targets: Tensor, focus: float, balance: float) -> Tensor:

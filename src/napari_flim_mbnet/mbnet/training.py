@@ -1,13 +1,14 @@
 """Train an MBnet on labelled images, from scratch or from another model."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 from torch import Tensor
 
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image
-from napari_flim_mbnet.core.progress import Progress, silent
+from napari_flim_mbnet.core.progress import Progress, StopTraining, silent
 from napari_flim_mbnet.mbnet.architecture import Architecture
 from napari_flim_mbnet.mbnet.batches import TARGETS, TrainingSample, crops, whole_images
 from napari_flim_mbnet.mbnet.cpu_inference import Program
@@ -74,12 +75,13 @@ def train_mbnet(
                 sheets[index], share = stress_mistakes(sheet, forward, start.cuts)
                 right.append(share)
     batches = (whole_images if settings.input_size else crops)(sheets, settings, rng)
-    for phase, grey in enumerate(phases):
-        stream = map(_in_grey, batches) if grey else batches
-        for step, loss in enumerate(descend(network, stream, settings, steps, rate), 1):
-            on_loss(loss)
-            progress(phase * steps + step, total, "Training in grey" if grey else "Training")
-    weights = network.finish()
+    with suppress(StopTraining):
+        for phase, grey in enumerate(phases):
+            stream = map(_in_grey, batches) if grey else batches
+            for step, loss in enumerate(descend(network, stream, settings, steps, rate), 1):
+                on_loss(loss)
+                progress(phase * steps + step, total, "Training in grey" if grey else "Training")
+    weights = network.cpu().finish()
     if right:
         weights = draw_back(weights, old, settings.caution, right)
     fields = _fields(Program(architecture, weights), sheets)

@@ -1,238 +1,311 @@
-"""A project in memory, and the way to its file and back."""
+"""A project in memory: its images and setups, and every change that a user can make to them."""
 
-import os
-from collections.abc import Iterable
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
-from itertools import product
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from napari_flim_mbnet.analysis.count_annotations import CountAnnotations
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.markers import BACKGROUND
-from napari_flim_mbnet.io.folders import find_images, stem
+from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.io.images import ImageFile
-from napari_flim_mbnet.io.projects import (
-    PROJECT_SUFFIX,
-    Embedded,
-    Place,
-    ProjectEntry,
-    ProjectFile,
-    Setup,
-    load_project,
+from napari_flim_mbnet.project.history import Checkpoint, History
+from napari_flim_mbnet.project.images import ProjectImage
+from napari_flim_mbnet.project.renaming import (
+    checked_class_name,
+    rename_in_image,
+    rename_in_regions,
+    rename_in_setup,
 )
-from napari_flim_mbnet.pipeline.predictor import Pipeline
-from napari_flim_mbnet.project.images import Pixels, ProjectImage, same_picture
-
-_MOST_SEARCHED = 300  # files, for an image that was renamed
-_MOST_EMBEDDED = 2**26  # bytes of an image that came from no file
-
-
-def pipeline_of(setup: Setup) -> Pipeline | None:
-    """What counts in a project, once there is a model."""
-    model = setup.models.get(setup.finder)
-    checker = (
-        setup.models.get("classifier") if setup.checked and setup.finder != "classifier" else None
-    )
-    return (
-        Pipeline(model, setup.diameter if model.takes_diameter else None, checker)
-        if model
-        else None
-    )
+from napari_flim_mbnet.project.setup import Setup, Setups, Target
+from napari_flim_mbnet.settings.counting import CountSettings
+from napari_flim_mbnet.settings.images import ImageSettings
+from napari_flim_mbnet.settings.regions import Region
 
 
-def project_beside(source: Path) -> Path:
-    """Where the project of a folder or an image file is kept, unless the user says otherwise."""
-    if source.is_dir() and not source.name.lower().endswith(".zarr"):
-        return source / f"counting{PROJECT_SUFFIX}"
-    return source.with_name(f"{stem(source)}{PROJECT_SUFFIX}")
+@dataclass(frozen=True)
+class Change:
+    """What a subscriber must know to follow a change."""
+
+    image: ProjectImage | None = None
+    """The one image whose annotations changed, or None if the change concerns all."""
+    changes_count: bool = True
+    changes_reading: bool = False
+    """Whether the images must be read again."""
+    changes_listing: bool = False
+    """Whether the files make other images than before."""
+    remark: str = ""
+    """What was undone or redone."""
 
 
 @dataclass
 class Project:
-    setup: Setup = field(default_factory=Setup)
-    sheets: dict[str, ProjectImage] = field(default_factory=dict)
-    source: Path | None = None
-    current: str = ""
+    """Each method that changes it can be undone, and tells the subscribers."""
 
-    @classmethod
-    def load(cls, path: Path) -> "Project":
-        """Open a project, and look for its images where they were and beside it."""
-        project = load_project(path)
-        sheets = {
-            e.name: ProjectImage(e.name, None, e.notes, e.signature, e) for e in project.entries
-        }
-        work = cls(project.setup, sheets, None, project.current)
-        for entry, sheet in zip(project.entries, sheets.values(), strict=False):
-            if entry.embedded:
-                sheet.source = Pixels(**dict(entry.embedded))
-            for place in _ways(entry.place, path.parent):
-                if sheet.source is None and work.shows(
-                    sheet, file := ImageFile(place, entry.scene)
-                ):
-                    sheet.source = file
-        for other in project.others:
-            for way in _ways(other, path.parent)[:1]:
-                work.add(ProjectImage(stem(way), ImageFile(way)))
-        for folder in (*_ways(project.source, path.parent), path.parent):
-            if work.missing or (project.source and not work.source):
-                with suppress(InputError):
-                    work.add_images(folder, only_if_known=bool(work.missing))
-        return work
+    setups: Setups = field(default_factory=lambda: {"objects": Setup()})
+    images: dict[str, ProjectImage] = field(default_factory=dict)
+    source: Path | None = None
+    """The folder or file that was opened."""
+    current: str = ""
+    """The name of the image that the user looks at."""
+    target: Target = "objects"
+    """What the user is marking and correcting."""
+    history: History = field(default_factory=History)
+    subscribers: list[Callable[[Change], None]] = field(default_factory=list)
+
+    @property
+    def setup(self) -> Setup:
+        """The setup of the current target."""
+        return self.setups[self.target]
+
+    @property
+    def current_image(self) -> ProjectImage | None:
+        return self.images.get(self.current)
 
     @property
     def missing(self) -> list[str]:
-        return [name for name, sheet in self.sheets.items() if sheet.source is None]
+        return [name for name, image in self.images.items() if image.source is None]
+
+    @property
+    def present(self) -> list[ProjectImage]:
+        return [image for image in self.images.values() if image.source is not None]
+
+    @property
+    def has_work(self) -> bool:
+        """Whether it holds anything that the user would miss."""
+        annotated = any(image.is_annotated for image in self.images.values())
+        has_setup = any(setup.models or setup.counting.regions for setup in self.setups.values())
+        return annotated or (has_setup and bool(self.files()))
 
     def files(self) -> list[Path]:
-        sources = (sheet.source for sheet in self.sheets.values())
+        sources = (image.source for image in self.images.values())
         return [source.path.resolve() for source in sources if isinstance(source, ImageFile)]
 
-    def marked(self) -> list[ProjectImage]:
-        """The sheets that teach, in the order in which the command takes a folder's images."""
-        there = (sheet for sheet in self.sheets.values() if sheet.source and not sheet.set_aside)
-        return sorted((sheet for sheet in there if any(sheet.notes.marks)), key=lambda s: s.name)
+    def marked(self, setup: Setup | None = None) -> list[ProjectImage]:
+        """The images to learn from, in the order in which the command takes a folder's images."""
+        setup = setup or self.setup
+        usable = (image for image in self.present if not image.closed)
+        marked = (image for image in usable if any(image.annotations_for(setup).marks))
+        return sorted(marked, key=lambda image: image.name)
 
-    def marks(self) -> tuple[int, int]:
+    def marker_counts(self, setup: Setup | None = None) -> tuple[int, int]:
         """How much is marked as objects, and as background."""
-        marks = [sheet.notes.marks for sheet in self.marked()]
-        return sum(own[0] for own in marks), sum(own[1] for own in marks)
+        setup = setup or self.setup
+        counts = [image.annotations_for(setup).marks for image in self.marked(setup)]
+        return sum(objects for objects, _ in counts), sum(background for _, background in counts)
 
-    def name_classes(self, labels: Iterable[str]) -> None:
-        """Make these labels known. The placeholder gives way while no marker has it."""
-        known = self.setup.class_names if self.marked() else ()
-        names = tuple(dict.fromkeys(n for n in (*known, *labels) if n != BACKGROUND))
-        self.setup = self.setup.model_copy(update={"class_names": names or self.setup.class_names})
+    def can_learn(self, setup: Setup | None = None) -> bool:
+        """Learning needs objects and background. A starting model can supply either."""
+        counts = self.marker_counts(setup)
+        return any(counts) if (setup or self.setup).starting_model else all(counts)
 
-    def shows(self, sheet: ProjectImage, source: ImageFile | Pixels) -> bool:
-        return same_picture(sheet.signature, self._signature(source))
+    def class_names(self, target: Target | None = None) -> tuple[str, ...]:
+        """A target's classes, from its models, markers and corrections, in the report's order."""
+        setup = self.setups[target or self.target]
+        names = list(setup.pipeline.class_names) if setup.pipeline else []
+        if self.marked(setup) or not names:
+            names += setup.class_names
+        for image in self.images.values():
+            if image.annotations:
+                names += image.count_annotations(setup).corrections.class_names
+        return tuple(dict.fromkeys(names))
 
-    def _signature(self, source: ImageFile | Pixels) -> tuple[float, ...]:
-        other = ProjectImage("", source)
-        with suppress(InputError):
-            other.read(self.setup.reading)
-        return other.signature
+    def add(self, image: ProjectImage) -> ProjectImage:
+        """List an image, under another name if its name is taken."""
+        name, number = image.name, 1
+        while image.name in self.images:
+            number += 1
+            image.name = f"{name} ({number})"
+        self.images[image.name] = image
+        return image
 
-    def _find_by_pixels(self, files: Iterable[ImageFile]) -> None:
-        """Give each missing image the one file that shows it, looking first at its old name."""
-        lost = [self.sheets[name] for name in self.missing]
-        taken = {_key(s.source) for s in self.sheets.values() if isinstance(s.source, ImageFile)}
-        names = {sheet.file_name for sheet in lost}
-        free = sorted(
-            (f for f in files if _key(f) not in taken), key=lambda f: f.path.name not in names
+    def snapshot(self) -> "Project":
+        """A copy for another thread. It leaves out the plain images that the source lists."""
+        kept = [image for image in self.images.values() if image.is_annotated or not self.source]
+        images = {image.name: copy(image) for image in kept}
+        return Project(self.setups, images, self.source, self.current)
+
+    def replace_setup(self, setup: Setup) -> None:
+        """For what follows from earlier changes, such as a learned model. It is no undo step."""
+        self.setups = self.setups | {setup.target: setup}
+
+    def declare_classes(self, names: Iterable[str]) -> None:
+        """Make class names known. The earlier ones give way while no marker uses them."""
+        marked = any(
+            key.endswith(self.target) and any(annotations.marks)
+            for image in self.images.values()
+            for key, annotations in image.annotations.items()
         )
-        seen = [(file, self._signature(file)) for file in free[:_MOST_SEARCHED]]
-        for sheet in lost:
-            alike = [own for own in seen if same_picture(sheet.signature, own[1])]
-            alike = [own for own in alike if own[0].path.name == sheet.file_name] or alike
-            if len(alike) == 1:
-                sheet.source = alike[0][0]
-                seen.remove(alike[0])
+        in_use = self.setup.class_names if marked else ()
+        if known := tuple(dict.fromkeys(n for n in (*in_use, *names) if n != BACKGROUND)):
+            self.replace_setup(self.setup.changed(class_names=known))
 
-    def add_images(self, source: Path, only_if_known: bool = False) -> None:
-        """Make a folder or file the project's source. Missing images are found in it."""
-        files = find_images(source, self.setup.reading)
-        lost = [self.sheets[name] for name in self.missing]
-        for sheet, (name, file) in product(lost, files.items()):
-            if name == sheet.name and sheet.source is None and self.shows(sheet, file):
-                sheet.source = file
-        if self.missing:
-            self._find_by_pixels(files.values())
-        known = {_key(s.source): s for s in self.sheets.values() if isinstance(s.source, ImageFile)}
-        if only_if_known and not known.keys() & map(_key, files.values()):
-            raise InputError(f"{source} holds none of the missing images. Choose their folder.")
-        listed = {
-            name: known.get(_key(file)) or ProjectImage(name, file) for name, file in files.items()
-        }
-        others = [s for s in self.sheets.values() if s not in listed.values() and not s.notes.empty]
-        self.sheets, self.source = listed, source.resolve()
-        for name, sheet in listed.items():
-            sheet.name = name
-        for sheet in others:
-            self.add(sheet)
+    # The changes that a user makes.
 
-    def add(self, sheet: ProjectImage) -> ProjectImage:
-        """List a sheet, under another name if its own is taken."""
-        name, number = sheet.name, 1
-        while sheet.name in self.sheets:
-            sheet.name = f"{name} ({(number := number + 1)})"
-        self.sheets[sheet.name] = sheet
-        return sheet
+    def switch_to(self, target: Target) -> None:
+        """Go on with the objects, or with the children inside them."""
+        if target == self.target:
+            return
+        self.replace_setup(self._setup_or_new(target))
+        self.target = target
+        self._notify(Change())
 
-    def amendments_of(self, files: dict[str, ImageFile]) -> dict[str, CountAnnotations]:
-        """The corrections and regions of those files that show a picture of the project."""
-        found, names = {}, {_key(file): name for name, file in files.items()}
-        for sheet in (sheet for sheet in self.sheets.values() if sheet.notes.amended):
-            if isinstance(sheet.source, ImageFile) and _key(sheet.source) in names:
-                own = [names[_key(sheet.source)]]
-            else:  # a copy, such as on a cluster
-                own = [
-                    n for n, f in files.items() if n == sheet.name or f.path.name == sheet.file_name
-                ]
-            if len(own := [name for name in own if self.shows(sheet, files[name])]) == 1:
-                found[own[0]] = sheet.notes.amendments
-        return found
+    def _setup_or_new(self, target: Target) -> Setup:
+        reading = self.setup.reading.model_copy(update={"channels": ()})
+        return self.setups.get(target) or Setup(target=target, reading=reading)
 
-    def snapshot(self, setup: Setup | None = None) -> "Project":
-        """As it is now, for another thread. Images that the source lists need no sheet there."""
-        sheets = [s for s in list(self.sheets.values()) if not (self.source and s.notes.empty)]
-        return replace(self, setup=setup or self.setup, sheets={s.name: copy(s) for s in sheets})
+    def set_children(self, model: Model | None, channels: tuple[str, ...]) -> None:
+        """Find the children with another model, or in other channels, where those are given."""
+        setup = self._setup_or_new("children")
+        if model:
+            setup = Setup(target="children", reading=setup.reading).changed(
+                models={model.kind: model}, finder=model.kind
+            )
+        if model or channels:
+            setup = setup.changed(reading=setup.reading.model_copy(update={"channels": channels}))
+        self._record("model")
+        self.replace_setup(setup)
+        self._notify(Change())
 
-    def record(self, path: Path) -> ProjectFile:
-        """What to save as the project file `path`."""
-        noted = [sheet for sheet in self.sheets.values() if not sheet.notes.empty]
-        others = replace(
-            self, sheets={n: s for n, s in self.sheets.items() if s not in noted}
-        ).files()
-        return ProjectFile(
-            setup=self.setup,
-            source=_place(self.source, path.parent) if self.source else None,
-            entries=tuple(_entry(sheet, path.parent) for sheet in noted),
-            others=tuple(_place(file, path.parent) for file in ([] if self.source else others)),
-            current=self.current,
+    def remove_children(self) -> None:
+        annotated = [image for image in self.images.values() if image.is_annotated]
+        self._record("removal of the children", annotated)
+        self.setups, self.target = {"objects": self.setups["objects"]}, "objects"
+        for image in annotated:
+            items = image.annotations.items()
+            image.annotations = {key: drawn for key, drawn in items if key.endswith("objects")}
+        self._notify(Change())
+
+    def configure(self, target: Target | None = None, **fields: Any) -> None:
+        """Change fields of a target's setup, by default of the current one's."""
+        self._record("model" if "models" in fields else "setting")
+        setup = self.setups[target or self.target].changed(**fields)
+        if "learning" in fields and self.can_learn(setup):
+            setup = setup.changed(stale=True)
+        self.replace_setup(setup)
+        self._notify(Change())
+
+    def use_model(self, model: Model, target: Target | None = None, **fields: Any) -> None:
+        setup = self.setups[target or self.target]
+        self.configure(setup.target, models=setup.models_with(model), **fields)
+
+    def use_ready_model(self, model: Model) -> None:
+        self.configure(models=self.setup.models | {"ready": model}, finder="ready")
+
+    def set_counting(self, **fields: Any) -> None:
+        """Change the rules by which the objects are counted and measured."""
+        counting = CountSettings.preset(**dict(self.setups["objects"].counting) | fields)
+        if counting != self.setups["objects"].counting:
+            self.configure("objects", counting=counting)
+
+    def set_reading(self, **fields: Any) -> None:
+        """Change how the images are read. Each target keeps its own channels."""
+        reading = ImageSettings.preset(**dict(self.setup.reading) | fields)
+        if reading == self.setup.reading:
+            return
+        other_names = reading.name_pattern != self.setup.reading.name_pattern
+        self._record("setting")
+        for setup in self.setups.values():
+            channels = reading.channels if setup.target == self.target else setup.reading.channels
+            changed = setup.changed(reading=reading.model_copy(update={"channels": channels}))
+            if changed.reading != setup.reading:
+                self.replace_setup(changed.changed(stale=self.can_learn(changed)))
+        self._notify(Change(changes_reading=True, changes_listing=other_names))
+
+    def annotate(self, image: ProjectImage, **fields: Any) -> None:
+        """Change an image's markers, corrections or count by hand, for the current target."""
+        before = image.annotations_for(self.setup)
+        if (after := before.changed(**fields)) is before:
+            return
+        marked = bool(fields.keys() & {"clicks", "strokes"})
+        self._record("marker" if marked else "change", [image])
+        image.annotations = image.annotations | {image.annotation_key(self.setup): after}
+        if marked and self.can_learn():
+            self.replace_setup(self.setup.changed(stale=True, finder="flim"))
+        elif marked:  # the model at hand goes on counting until there is enough to learn from
+            self.replace_setup(self.setup.changed(stale=False))
+        self._notify(Change(image, changes_count="hand_count" not in fields))
+
+    def set_regions(
+        self, image: ProjectImage, regions: Sequence[Region], shared: Sequence[Region]
+    ) -> None:
+        """Give an image its own `regions`, and all images the `shared` ones."""
+        setup = self.setups["objects"]
+        if (tuple(regions), tuple(shared)) == (image.regions, setup.counting.regions):
+            return
+        self._record("change of regions", [image])
+        image.set_regions(regions)
+        self._set_shared_regions(shared)
+        self._notify(Change(image))
+
+    def rename_class(self, old: str, new: str) -> None:
+        """In the markers, corrections and models of the current target."""
+        new = checked_class_name(new, old, self.class_names())
+        setup = rename_in_setup(self.setup, old, new)
+        annotated = [image for image in self.images.values() if image.is_annotated]
+        self._record("new name", annotated)
+        for image in annotated:
+            image.annotations = rename_in_image(image, self.target, old, new)
+        self.replace_setup(setup.changed(stale=self.can_learn()))
+        self._notify(Change())
+
+    def rename_region(self, image: ProjectImage, old: str, new: str) -> None:
+        """A region of all images is renamed in all of them, also where it was adjusted."""
+        setup = self.setups["objects"]
+        is_shared = any(region.name == old for region in setup.counting.regions)
+        images = (
+            [other for other in self.images.values() if other.regions] if is_shared else [image]
+        )
+        self._record("new name", images)
+        for other in images:
+            other.set_regions(rename_in_regions(other.regions, old, new))
+        self._set_shared_regions(rename_in_regions(setup.counting.regions, old, new))
+        self._notify(Change())
+
+    def _set_shared_regions(self, regions: Sequence[Region]) -> None:
+        setup = self.setups["objects"]
+        counting = setup.counting.model_copy(update={"regions": tuple(regions)})
+        self.replace_setup(setup.changed(counting=counting))
+
+    def undo(self) -> None:
+        self._restore(self.history.past, self.history.undone, "undo", "undone")
+
+    def redo(self) -> None:
+        self._restore(self.history.undone, self.history.past, "redo", "redone")
+
+    def _restore(
+        self, source: deque[Checkpoint], opposite: deque[Checkpoint], verb: str, participle: str
+    ) -> None:
+        """Go to the last checkpoint of `source`, and put the present state on `opposite`."""
+        if not source:
+            raise InputError(f"There is nothing to {verb}.")
+        checkpoint = source.pop()
+        opposite.append(self._checkpoint(checkpoint.what, checkpoint.annotations))
+        self.history.revision += 1
+
+        reading = self.setup.reading
+        self.setups, self.target = checkpoint.setups, checkpoint.target
+        for image, annotations in checkpoint.annotations.items():
+            image.annotations = annotations
+        touched = list(checkpoint.annotations)
+        self._notify(
+            Change(
+                touched[0] if len(touched) == 1 else None,
+                changes_reading=self.setup.reading != reading,
+                changes_listing=self.setup.reading.name_pattern != reading.name_pattern,
+                remark=f"The last {checkpoint.what} is {participle}.",
+            )
         )
 
+    def _checkpoint(self, what: str, images: Iterable[ProjectImage]) -> Checkpoint:
+        annotations = {image: image.annotations for image in images}
+        return Checkpoint(what, self.setups, self.target, annotations)
 
-def open_project(path: Path, file: Path | None = None) -> tuple[Project, Path]:
-    """The project of a project file, a folder or an image file, and the file that keeps it."""
-    if path.suffix.lower() == PROJECT_SUFFIX:
-        return Project.load(path), path
-    file = file or project_beside(path)
-    work = Project.load(file) if file.is_file() else Project()
-    work.add_images(path)
-    return work, file
+    def _record(self, what: str, images: Iterable[ProjectImage] = ()) -> None:
+        self.history.record(self._checkpoint(what, images))
 
-
-def _key(file: ImageFile) -> tuple[Path, int]:
-    return file.path.resolve(), file.scene
-
-
-def _place(path: Path, home: Path) -> Place:
-    path, home = path.resolve(), home.resolve()
-    relative = os.path.relpath(path, home) if path.drive == home.drive else path.name
-    return Place(relative=Path(relative).as_posix(), absolute=path.as_posix())
-
-
-def _ways(place: Place | None, home: Path) -> list[Path]:
-    ways = (home / place.relative, Path(place.absolute)) if place else ()
-    # Looking at a network path would tell its host, at the word of whoever wrote the project.
-    own = [way for way in ways if way.anchor == home.resolve().anchor or len(way.anchor) <= 3]
-    return [way for way in own if os.path.exists(way)]  # noqa: PTH110 (it takes any text)
-
-
-def _entry(sheet: ProjectImage, home: Path) -> ProjectEntry:
-    entry, source = (
-        ProjectEntry(name=sheet.name, notes=sheet.notes, signature=sheet.signature),
-        sheet.source,
-    )
-    if isinstance(source, ImageFile):
-        return entry.model_copy(update={"place": _place(source.path, home), "scene": source.scene})
-    if source is None and sheet.entry:
-        return sheet.entry.model_copy(update={"name": sheet.name})
-    if source and source.data.size * source.data.dtype.itemsize <= _MOST_EMBEDDED:
-        pixels = source._replace(data=np.asarray(source.data))
-        return entry.model_copy(update={"embedded": Embedded(**pixels._asdict())})
-    return entry
+    def _notify(self, change: Change) -> None:
+        for subscriber in self.subscribers:
+            subscriber(change)

@@ -1,14 +1,20 @@
-"""Count images with a project: its model and rules, and the corrections of the images it knows."""
+"""Count images with a project: its models and rules, and the corrections of the images it knows."""
 
 from pathlib import Path
 
+from napari_flim_mbnet.analysis.count_annotations import CountAnnotations
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.io.folders import find_images
-from napari_flim_mbnet.project.counter import Counter
-from napari_flim_mbnet.project.project import Project, pipeline_of
+from napari_flim_mbnet.project.images import ProjectImage
+from napari_flim_mbnet.project.locating import annotated_files
+from napari_flim_mbnet.project.project import Project
+from napari_flim_mbnet.project.setup import Setup, Setups
+from napari_flim_mbnet.project.storage import load_project
+from napari_flim_mbnet.project.training import marked_pairs
 from napari_flim_mbnet.settings.batch import BatchSettings
 from napari_flim_mbnet.workflows.run import RunResult, run
+from napari_flim_mbnet.workflows.train import learn
 
 
 def run_project(
@@ -19,19 +25,14 @@ def run_project(
     settings: BatchSettings | None = None,
 ) -> RunResult:
     """As `run`, with a project in the model's place."""
-    work = project if isinstance(project, Project) else Project.load(Path(project))
-    setup = work.setup
-    if setup.must_learn:
-        if work.missing:
-            raise InputError(
-                f"The project has yet to learn from its latest markers, but {work.missing[0]} is "
-                "missing. Open the project in napari, and find the moved images."
-            )
-        model = Counter().learn(setup, work.marked(), progress)
-        setup = setup.learned(model)
-    if (pipeline := pipeline_of(setup)) is None:
+    if not isinstance(project, Project):
+        project = load_project(Path(project))
+    setups = {key: _up_to_date(project, setup, progress) for key, setup in project.setups.items()}
+    objects, children = setups["objects"], setups.get("children")
+    if (pipeline := objects.pipeline) is None:
         raise InputError("The project has no model yet. Mark an image, or load a model.")
-    files = find_images(images, setup.reading)
+    files = find_images(images, objects.reading)
+    annotated = annotated_files(project, files)
     return run(
         pipeline.model,
         files,
@@ -39,7 +40,29 @@ def run_project(
         progress,
         diameter=pipeline.diameter,
         classifier=pipeline.classifier,
-        counting=setup.counting,
+        counting=objects.counting,
         settings=settings,
-        amendments=work.amendments_of(files),
+        amendments={name: _count_annotations(image, setups) for name, image in annotated.items()},
+        children=children.pipeline if children else None,
+        children_channels=children.reading.channels if children else (),
     )
+
+
+def _up_to_date(project: Project, setup: Setup, progress: Progress) -> Setup:
+    if not setup.must_learn:
+        return setup
+    if project.missing:
+        raise InputError(
+            f"The project has yet to learn from its latest markers, but {project.missing[0]} is "
+            "missing. Open the project in napari, and find the moved images."
+        )
+    pairs = marked_pairs(setup, project.marked(setup))
+    return setup.with_learned(learn(pairs, setup.learning, progress))
+
+
+def _count_annotations(image: ProjectImage, setups: Setups) -> CountAnnotations:
+    annotations = image.count_annotations(setups["objects"])
+    if "children" not in setups:
+        return annotations
+    corrections = image.count_annotations(setups["children"]).corrections
+    return annotations.model_copy(update={"child_corrections": corrections})

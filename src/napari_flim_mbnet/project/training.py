@@ -1,4 +1,4 @@
-"""What the images of a project teach its models, and which would teach most."""
+"""Training data from a project's images, and the image that would help most if it were marked."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,63 +9,81 @@ from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.lazy import evenly
 from napari_flim_mbnet.core.markers import Markers
+from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress, silent
-from napari_flim_mbnet.io.projects import Setup
 from napari_flim_mbnet.pipeline.model_input import with_channels_of
 from napari_flim_mbnet.pipeline.predictor import Predictor
 from napari_flim_mbnet.project.images import ProjectImage
-from napari_flim_mbnet.project.preview import find_all, fits
-from napari_flim_mbnet.project.project import pipeline_of
+from napari_flim_mbnet.project.results import is_counted_whole, predict_image
+from napari_flim_mbnet.project.setup import Setup
+from napari_flim_mbnet.project.starting_markers import (
+    ENOUGH_BACKGROUND,
+    ENOUGH_OBJECTS,
+    with_stand_ins,
+)
 
 _MOST_TRIED = 40  # images; a larger folder is sampled evenly
 
 
-def marked_pairs(setup: Setup, sheets: Sequence[ProjectImage]) -> list[tuple[Image, Markers]]:
-    images = [sheet.open(setup.reading) for sheet in sheets]
-    pairs = zip(sheets, images, strict=True)
-    return [(image, sheet.notes.markers(image, setup.class_names)) for sheet, image in pairs]
+def marked_pairs(setup: Setup, images: Sequence[ProjectImage]) -> list[tuple[Image, Markers]]:
+    pairs = []
+    for image in images:
+        pixels = image.open(setup.reading)
+        pairs.append((pixels, image.annotations_for(setup).markers(pixels, setup.class_names)))
+    if pairs and setup.starting_model:
+        pairs[0] = pairs[0][0], _topped_up(setup.starting_model, setup, images, *pairs[0])
+    return pairs
+
+
+def _topped_up(
+    model: Model, setup: Setup, images: Sequence[ProjectImage], pixels: Image, markers: Markers
+) -> Markers:
+    """The first image's markers, with stand-ins for those that all the images still lack."""
+    objects, background = np.sum([image.annotations_for(setup).marks for image in images], axis=0)
+    # The starting model cannot say to which of several classes an object belongs.
+    objects_wanted = max(ENOUGH_OBJECTS - objects, 0) if len(setup.class_names) == 1 else 0
+    background_wanted = max(ENOUGH_BACKGROUND - background, 0)
+    if not (objects_wanted or background_wanted):
+        return markers
+    name = setup.class_names[0]
+    return with_stand_ins(model, pixels, markers, name, objects_wanted, background_wanted)
 
 
 def masked_pairs(
-    setup: Setup, sheets: Sequence[ProjectImage], progress: Progress = silent
+    setup: Setup, images: Sequence[ProjectImage], progress: Progress = silent
 ) -> list[tuple[Image, np.ndarray]]:
     """Each image with its objects, as the current model found and the user corrected them."""
-    pipeline, pairs = pipeline_of(setup), []
+    pipeline, pairs = setup.pipeline, []
     if pipeline and len(pipeline.class_names) > 1:
         raise InputError(
             f"The objects have the classes {', '.join(pipeline.class_names)}, but an MBnet counts "
             "one. Train it in a project with one class."
         )
-    for done, sheet in enumerate(sheets):
-        progress(done, len(sheets), f"Labelling {sheet.name}")
-        image = sheet.read(setup.reading)
-        found = find_all(pipeline, image).result
-        labels = sheet.notes.amendments.corrections.apply(found, image.grid_axes).labels
-        pairs.append((with_channels_of(pipeline.model, image) if pipeline else image, labels))
+    for done, image in enumerate(images):
+        progress(done, len(images), f"Labelling {image.name}")
+        pixels, corrections = image.read(setup.reading), image.count_annotations(setup).corrections
+        labels = predict_image(pipeline, pixels).corrected(corrections).labels
+        pairs.append((with_channels_of(pipeline.model, pixels) if pipeline else pixels, labels))
     return pairs
 
 
 def next_to_mark(
-    setup: Setup, sheets: Sequence[ProjectImage], progress: Progress = silent
+    setup: Setup, images: Sequence[ProjectImage], progress: Progress = silent
 ) -> tuple[ProjectImage, str]:
-    """The unmarked image that would teach most, and why."""
-    pipeline, unmarked = (
-        pipeline_of(setup),
-        [s for s in sheets if s.source and not any(s.notes.marks)],
-    )
-    if pipeline is None:
+    """An unmarked image with a domain shift, or else the most uncertain one, and the reason."""
+    if (pipeline := setup.pipeline) is None:
         raise InputError("There is no model yet. Mark this image first.")
-    some, ranked = evenly(unmarked, _MOST_TRIED), []
-    for done, sheet in enumerate(some):
-        progress(done, len(some), f"Trying {sheet.name}")
+    unmarked = [image for image in images if not any(image.annotations_for(setup).marks)]
+    tried, ranked = evenly(unmarked, _MOST_TRIED), []
+    for done, image in enumerate(tried):
+        progress(done, len(tried), f"Trying {image.name}")
         with suppress(InputError):  # it is no image to mark, and a batch will name it
-            if fits(image := sheet.read(setup.reading)):
-                doubt = find_all(pipeline, image).result.doubt
-                ranked.append((Predictor(pipeline, image).domain_shift(), doubt, sheet))
+            if is_counted_whole(pixels := image.read(setup.reading)):
+                uncertainty = predict_image(pipeline, pixels).segmentation.doubt
+                ranked.append((Predictor(pipeline, pixels).domain_shift(), uncertainty, image))
     if not ranked:
         raise InputError("There is no other image to mark. Open a folder of them.")
-    unlike, _, sheet = max(ranked, key=lambda row: (bool(row[0]), row[1]))
-    return (
-        sheet,
-        f"it is unlike the marked ones ({unlike})" if unlike else "the model is least sure of it",
-    )
+    shift, _, image = max(ranked, key=lambda row: (bool(row[0]), row[1]))
+    if shift:
+        return image, f"it differs from the marked images ({shift})"
+    return image, "the model is most uncertain about it"

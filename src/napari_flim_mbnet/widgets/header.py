@@ -1,144 +1,167 @@
-"""The top of the panel: the project's images, its models, and undo."""
+"""The top of the panel: the project's images, its models, undo and redo, and the count."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+
+from qtpy.QtCore import Qt
 
 from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.model import Model
+from napari_flim_mbnet.core.progress import Progress
 from napari_flim_mbnet.io.formats import IMAGE_SUFFIXES
-from napari_flim_mbnet.io.models import Model, load_model, save_model
-from napari_flim_mbnet.io.projects import PROJECT_SUFFIX
-from napari_flim_mbnet.widgets.controls.base import PanelSection, row, set_items
-from napari_flim_mbnet.widgets.recent import recent_projects
-from napari_flim_mbnet.widgets.session import Session
+from napari_flim_mbnet.io.models import load_model, save_model
+from napari_flim_mbnet.project.file_format import PROJECT_SUFFIX
+from napari_flim_mbnet.project.images import ProjectImage
+from napari_flim_mbnet.project.locating import add_images
+from napari_flim_mbnet.project.recent import recent_projects
+from napari_flim_mbnet.project.setup import Setup, Slot
+from napari_flim_mbnet.widgets.controls.contact_sheet import ContactSheet
+from napari_flim_mbnet.widgets.controls.layout import one_line, row, set_items
+from napari_flim_mbnet.widgets.controls.section import Entries, PanelSection
+from napari_flim_mbnet.widgets.session.session import Session
+from napari_flim_mbnet.widgets.session.wording import count_details, headline
 
-_TITLES = {
+_MODEL_TITLES = {
     "flim": "FLIM network",
     "mbnet": "MBnet",
-    "ready": "ready MBnet",
+    "ready": "ready model",
     "classifier": "classifier",
 }
+
+
+def _title(image: ProjectImage) -> str:
+    title = f"● {image.name}" if image.is_annotated else image.name
+    return f"{title} (missing)" if image.source is None else title
+
+
+def _ticked(title: str, is_on: bool) -> str:
+    return f"✓ {title}" if is_on else title
 
 
 class Header(PanelSection):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.open_button = self.menu("Open", self._project_menu, "Images and projects.")
+        self.open_button = self.menu("Open", self._open_menu, "Images and projects.")
         self.model_button = self.menu("Model", self._model_menu, "Choose, load or save a model.")
-        self.undo_button = self.button("Undo (U)", session.undo, "Take back the last change.")
-        self.images = self.chooser(lambda: self.step(0), "● has marks or corrections.")
+        self.undo_button = self.button(
+            "Undo (U)", lambda: self.project.undo(), "Take back the last change."
+        )
+        self.redo_button = self.button(
+            "Redo", lambda: self.project.redo(), "Bring back what you undid (Shift+U)."
+        )
+        self.images = self.chooser(partial(self.step, 0), "● has markers or corrections.")
         self.images.setPlaceholderText("no image")
+        self._names: list[str] = []
         self.previous_button = self.button("◀", partial(self.step, -1), "The previous image.")
         self.next_button = self.button("▶", partial(self.step, 1), "The next image.")
-        for button in (self.previous_button, self.next_button):
+        self.contact_sheet = ContactSheet(session)
+        self.contact_sheet.setParent(self, Qt.WindowType.Window)
+        self.all_button = self.button(
+            "All", self.contact_sheet.fill, "A contact sheet: all images with their outlines."
+        )
+        for button in (self.previous_button, self.next_button, self.all_button):
             button.setFixedWidth(36)
+        self.count, self.details = one_line("font-size: 16px; font-weight: bold;"), one_line()
+        self.workspace.viewer.dims.events.point.connect(self._show_count)
         self.add(
-            row(self.open_button, self.model_button, self.undo_button),
-            row(self.previous_button, self.images, self.next_button),
+            row(self.open_button, self.model_button, self.undo_button, self.redo_button),
+            row(self.previous_button, self.images, self.next_button, self.all_button),
+            self.count,
+            self.details,
             stretch=False,
         )
 
     def refresh(self) -> None:
-        work = self.session.work
-        titles = {
-            name: "● " * (not sheet.notes.empty) + name + " (missing)" * (sheet.source is None)
-            for name, sheet in work.sheets.items()
-        }
-        set_items(self.images, list(titles.values()), titles.get(work.current, ""))
+        project = self.project
+        titles = {name: _title(image) for name, image in project.images.items()}
+        set_items(self.images, list(titles.values()), titles.get(project.current, ""))
         self._names = list(titles)
-        self.undo_button.setEnabled(bool(self.session.undos))
+        self.undo_button.setEnabled(bool(project.history.past))
+        self.redo_button.setEnabled(bool(project.history.undone))
         for button in (self.previous_button, self.next_button):
             button.setEnabled(len(titles) > 1)
+        self._show_count()
+
+    def _show_count(self, _: object = None) -> None:
+        if (result := self.canvas.result) is None:
+            self.count.setText("No count yet")
+            self.details.setText("")
+        else:
+            self.count.setText(headline(result, self.canvas.time_point))
+            self.details.setText(count_details(self.project, result, self.canvas.time_point))
 
     def step(self, by: int) -> None:
-        self.session.browser.choose(
-            self._names[(self.images.currentIndex() + by) % len(self._names)]
-        )
+        self.browser.show(self._names[(self.images.currentIndex() + by) % len(self._names)])
 
-    def _project_menu(self) -> dict[str, Callable[[], Any]]:
-        session, images = self.session, f"Images (*{' *'.join(IMAGE_SUFFIXES)})"
-        entries: dict[str, Callable[[], Any]] = {
-            "Folder of images…": partial(
-                self.ask_for_folder, "A folder of images", session.browser.open
-            ),
-            "Image file…": partial(self.ask_to_open, "An image", images, session.browser.open),
-            "Project…": partial(
-                self.ask_to_open, "A project", f"*{PROJECT_SUFFIX}", session.browser.open
-            ),
+    def _open_menu(self) -> Entries:
+        open_path, images = self.browser.open, f"Images (*{' *'.join(IMAGE_SUFFIXES)})"
+        choose_folder = partial(self.ask_for_folder, "A folder of images")
+        entries: Entries = {
+            "Folder of images…": partial(choose_folder, open_path),
+            "Image file…": partial(self.ask_to_open, "An image", images, open_path),
+            "Project…": partial(self.ask_to_open, "A project", f"*{PROJECT_SUFFIX}", open_path),
             "Folder, to count with the current model…": partial(
-                self.ask_for_folder,
-                "A folder of images",
-                partial(session.browser.open, keep_setup=True),
+                choose_folder, partial(open_path, keep_setup=True)
             ),
-            "New project from the open layers": partial(session.browser.open, None),
+            "New project from the open layers": partial(open_path, None),
             "Save project as…": partial(
-                self.ask_to_save, "Save the project", "counting", PROJECT_SUFFIX, session.save_as
+                self.ask_to_save, "Save as", "counting", PROJECT_SUFFIX, self.workspace.save_as
             ),
         }
-        if session.work.missing:
+        if self.project.missing:
             entries["Find moved images…"] = partial(
                 self.ask_for_folder, "The folder that the images are in now", self.find_moved
             )
-            entries["Forget the missing images and their marks"] = self.forget_missing
+            entries["Forget the missing images and their markers"] = self.forget_missing
         for path in recent_projects():
-            entries[f"Recent: {path.parent.name}/{path.stem}"] = partial(session.browser.open, path)
+            entries[f"Recent: {path.parent.name}/{path.stem}"] = partial(open_path, path)
         return entries
 
     def find_moved(self, folder: str | Path) -> None:
-        work = self.session.work
-        lost = [work.sheets[name] for name in work.missing]
-        work.add_images(Path(folder), only_if_known=True)
-        if not (found := [sheet for sheet in lost if sheet.source]):
+        lost = [self.project.images[name] for name in self.project.missing]
+        add_images(self.project, Path(folder), only_if_known=True)
+        if not (found := [image for image in lost if image.source]):
             raise InputError(f"{folder} holds none of the missing images. Choose their folder.")
-        self.session.browser.choose(found[0].name, f"Found {len(found)} of {len(lost)} image(s).")
+        self.browser.show(found[0].name, f"Found {len(found)} of {len(lost)} image(s).")
 
     def forget_missing(self) -> None:
-        for name in self.session.work.missing:
-            del self.session.work.sheets[name]
-        self.session.save()
+        for name in self.project.missing:
+            del self.project.images[name]
+        self.workspace.save()
 
-    def _model_menu(self) -> dict[str, Callable[[], Any]]:
-        setup, configure = self.session.setup, self.session.configure
-        entries: dict[str, Callable[[], Any]] = {}
+    def _model_menu(self) -> Entries:
+        setup, configure = self.project.setup, self.project.configure
+        entries: Entries = {}
         for slot in setup.models:
-            tick = "✓ " * (slot == setup.finder)
-            entries[f"{tick}Find objects with the {_TITLES[slot]}"] = partial(
-                configure, finder=slot
-            )
+            title = f"Find {setup.target} with the {_MODEL_TITLES[slot]}"
+            entries[_ticked(title, slot == setup.finder)] = partial(configure, finder=slot)
         if "classifier" in setup.models and setup.finder != "classifier":
-            title = "✓ " * setup.checked + "Check objects with the classifier"
+            title = _ticked(f"Check {setup.target} with the classifier", setup.checked)
             entries[title] = partial(configure, checked=not setup.checked)
         entries["Load a model…"] = partial(self.ask_to_open, "A model", "*.model", self.load)
         for slot in setup.models:
-            save = partial(self.save, kind=slot)
-            entries[f"Save the {_TITLES[slot]}…"] = partial(
-                self.ask_to_save, "Save the model", slot, ".model", save
+            entries[f"Save the {_MODEL_TITLES[slot]}…"] = partial(
+                self.ask_to_save, "Save the model", slot, ".model", partial(self.save, slot=slot)
             )
         return entries
 
     def load(self, path: str | Path) -> None:
         """A classifier checks the objects of the current model, if there is one."""
-        session = self.session
 
         def done(model: Model) -> None:
-            checks = model.kind == "classifier" and session.setup.models.get(session.setup.finder)
-            finder = session.setup.finder if checks else model.kind
-            session.take_up("")
-            session.say(f"Loaded {Path(path).name}.")
-            session.use(
-                model,
-                finder=finder,
-                checked=True,
-                stale=session.setup.stale and model.kind != "flim",
-            )
+            setup = self.project.setup
+            finder = setup.finder if model.kind == "classifier" and setup.pipeline else model.kind
+            stale = setup.stale and model.kind != "flim"
+            self.canvas.choose_tool("")
+            self.project.use_model(model, finder=finder, checked=True, stale=stale)
+            self.workspace.say(f"Loaded {Path(path).name}.")
 
-        session.files.start(lambda _: load_model(path), done)
+        self.workspace.files.start(lambda _: load_model(path), done)
 
-    def save(self, path: str | Path, kind: str = "") -> None:
-        def job(setup: Any, _: Any) -> None:
-            if (model := setup.models.get(kind or setup.finder)) is None:
+    def save(self, path: str | Path, slot: Slot | None = None) -> None:
+        def job(setup: Setup, _: Progress) -> None:
+            if (model := setup.models.get(slot or setup.finder)) is None:
                 raise InputError("There is no model yet. Mark an image, or load one.")
             save_model(model, path)
 
-        self.session.recount.start_long(job, lambda _: self.session.say(f"Saved {path}"))
+        self.live_count.start_long_job(job, lambda _: self.workspace.say(f"Saved {path}"))

@@ -3,101 +3,86 @@
 from functools import partial
 
 from napari import Viewer
-from qtpy.QtCore import Qt, QTimer
-from qtpy.QtGui import QFontMetrics, QHideEvent
-from qtpy.QtWidgets import QProgressBar, QScrollArea, QSizePolicy, QStackedWidget, QWidget
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QHideEvent
+from qtpy.QtWidgets import QPushButton, QScrollArea, QSizePolicy, QStackedWidget
 
-from napari_flim_mbnet.widgets.controls.base import PanelSection, row, text
+from napari_flim_mbnet.widgets.controls.layout import row, text
+from napari_flim_mbnet.widgets.controls.section import PanelSection
+from napari_flim_mbnet.widgets.footer import Footer
 from napari_flim_mbnet.widgets.header import Header
-from napari_flim_mbnet.widgets.session import session_of
+from napari_flim_mbnet.widgets.session.session import session_of
+from napari_flim_mbnet.widgets.steps.base import Page
 from napari_flim_mbnet.widgets.steps.correct import CorrectStep
 from napari_flim_mbnet.widgets.steps.find import FindStep
 from napari_flim_mbnet.widgets.steps.measure import MeasureStep
 from napari_flim_mbnet.widgets.steps.run import RunStep
 from napari_flim_mbnet.widgets.steps.verify import VerifyStep
 
-_STATUS = "padding: 3px; border: 1px solid {}; border-radius: 3px; font-weight: {};"
-
 
 class Panel(PanelSection):
+    """It opens at Find, where a click on the image marks an object."""
+
     def __init__(self, napari_viewer: Viewer) -> None:
-        super().__init__(session := session_of(napari_viewer))
-        self.header = Header(session)
-        self.status = text()
-        self.status.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        session = session_of(napari_viewer)
+        super().__init__(session)
+        self.header, self.footer = Header(session), Footer(session)
         self.hint = text(style="font-style: italic;")
         self.hint.setAlignment(Qt.AlignmentFlag.AlignTop)
-        # The buttons must not move under the pointer when the words change.
-        line = self.status.fontMetrics().lineSpacing()
-        self.status.setMinimumHeight(2 * line + 12)
-        self.hint.setMinimumHeight(2 * line + 4)
+        self.hint.setFixedHeight(3 * self.hint.fontMetrics().lineSpacing())
 
         self.find, self.correct = FindStep(session), CorrectStep(session)
-        self.measure, self.verify, self.run = (
-            MeasureStep(session),
-            VerifyStep(session),
-            RunStep(session),
-        )
-        self.steps = {
+        self.measure, self.verify = MeasureStep(session), VerifyStep(session)
+        self.run = RunStep(session)
+        self.steps: dict[str, Page] = {
             "Find": self.find,
             "Correct": self.correct,
             "Measure": self.measure,
             "Verify": self.verify,
             "Run": self.run,
         }
-        self._pages, self.tabs = QStackedWidget(), {}
+        self._pages = QStackedWidget()
+        self.tabs: dict[str, QPushButton] = {}
         for number, (title, step) in enumerate(self.steps.items(), 1):
-            self.tabs[title] = self.toggle(
-                f"{number} {title}", partial(self.go_to, title), step.__doc__ or ""
-            )
-            self.tabs[title].setStyleSheet(
-                f"{self.tabs[title].styleSheet()} QPushButton {{ padding: 5px 2px; }}"
-            )
-            page = QScrollArea(widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame)
-            page.setWidget(step)
-            self._pages.addWidget(page)
+            tab = self.toggle(f"{number} {title}", partial(self.go_to, title), step.__doc__ or "")
+            tab.setStyleSheet(f"{tab.styleSheet()} QPushButton {{ padding: 5px 2px; }}")
+            self.tabs[title] = tab
+            scrolled = QScrollArea(widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame)
+            scrolled.setWidget(step)
+            self._pages.addWidget(scrolled)
 
-        self._bar = QProgressBar(textVisible=False)
-        self._delay = QTimer(self, singleShot=True, interval=300)
-        self._delay.timeout.connect(self._show_job)
-        self._doing = text(style="font-size: 11px;")
-        self._doing.setWordWrap(False)
-        self._doing.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.cancel_button = self.button("Cancel", session.cancel, "Stop the job that is running.")
-        self.cancel_button.setFixedWidth(70)
-        self._bar.setFixedWidth(80)
-        footer: QWidget = row(self._doing, self._bar, self.cancel_button)
-        footer.setFixedHeight(self.cancel_button.sizeHint().height() + 4)
-        self.add(
-            self.header,
-            self.status,
-            row(*self.tabs.values()),
-            self.hint,
-            self._pages,
-            footer,
-            stretch=False,
-        )
+        tabs = row(*self.tabs.values())
+        self.add(self.header, tabs, self.hint, self._pages, self.footer, stretch=False)
         self._column.setContentsMargins(4, 2, 4, 2)
         self._column.setStretchFactor(self._pages, 1)
         self.setMinimumWidth(360)
         # Or napari would fill the dock's spare height with a gap.
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
-        session.put_down()
-        session.began.connect(self._begin)
-        session.said.connect(self._show_message)
-        for worker in session.workers:
-            worker.busy_changed.connect(self._show_busy)
-        session.live.progressed.connect(self._show_live_progress)
-        session.long.progressed.connect(self._show_progress)
-        self._show_message()
+        self.workspace.project_opened.connect(self._start_over)
+        self.canvas.image_shown.connect(self._offer_marking)
+        self.canvas.release_mouse()
+        self.workspace.soon.emit(self._offer_marking)
 
     def hideEvent(self, event: QHideEvent) -> None:
         if not event.spontaneous():  # a tool that no panel shows must not go on working
-            self.session.put_down()
+            self.canvas.release_mouse()
 
-    def _begin(self) -> None:
+    def _start_over(self) -> None:
         self._pages.setCurrentIndex(0)
+        self.canvas.marks_background = False
+        self.canvas.release_mouse()
+
+    def _offer_marking(self) -> None:
+        """The mouse marks without a button being pressed, unless a loaded model is in use."""
+        project, mark = self.project, self.find.mark
+        is_marking_page = self.step == "Find" and self.find.page is mark and not self.isHidden()
+        setup = project.setup
+        learns_from_clicks = project.marked() or setup.starting_model or not setup.models
+        is_free = self.canvas.image and not (self.canvas.tool or mark.own_markers.candidates)
+        in_2d = self.workspace.viewer.dims.ndisplay == 2
+        if is_marking_page and learns_from_clicks and is_free and in_2d:
+            self.canvas.choose_tool("clicks")
 
     @property
     def step(self) -> str:
@@ -106,79 +91,36 @@ class Panel(PanelSection):
     def go_to(self, title: str) -> None:
         if title != self.step:
             self._pages.setCurrentIndex(list(self.steps).index(title))
-            if self.session.stage.layer("chosen") is not None:
-                self.session.stage.remove("chosen")
-                self.session.viewer.fit_to_view()
-            self.session.take_up("")
+            if self.canvas.overlays.layer("chosen") is not None:
+                self.canvas.overlays.remove("chosen")
+                self.canvas.fit_to_view()
+            self.canvas.choose_tool("")
+            if title in ("Measure", "Run"):  # children are measured as a part of their objects
+                self.find.target.switch_to("objects")
         self.refresh()
 
     def refresh(self) -> None:
-        work = self.session.work
-        for title, button in self.tabs.items():
-            button.setChecked(title == self.step)
-        if work.missing and not self.session.canvas:
+        for title, tab in self.tabs.items():
+            tab.setChecked(title == self.step)
+        if self.project.missing and not self.canvas.image:
             self.hint.setText("Choose Open > Find moved images.")
-        elif not work.sheets:
-            self.hint.setText(
-                "Press Open and choose a folder of images, or drop an image on napari."
-            )
+        elif not self.project.images:
+            self.hint.setText("Press Open and choose a folder, or drop an image on napari.")
         else:
             self.hint.setText(self.steps[self.step].hint())
-
-    def _show_message(self) -> None:
-        session = self.session
-        warning = session.keeper.warning
-        self.status.setText(f"{session.message} {warning}".strip())
-        looks = ("#e5484d", "normal") if session.alarm or warning else ("transparent", "bold")
-        self.status.setStyleSheet(_STATUS.format(*looks))
-        self._show_busy()
-
-    def _show_busy(self) -> None:
-        """A job shows only once it has taken a while, so that quick ones do not flicker."""
-        if any(worker.busy for worker in self.session.workers):
-            if not self._delay.isActive():
-                self._delay.start()
-            return
-        self._delay.stop()
-        self._bar.hide()
-        self._bar.reset()
-        self.cancel_button.hide()
-        kept = self.session.keeper.path if self.session.keeper.begun else None
-        self._show_doing(f"Saved automatically in {kept}" if kept else "")
-
-    def _show_job(self) -> None:
-        if not self.cancel_button.isVisibleTo(self):
-            self._bar.show()
-            self.cancel_button.show()
-            self._show_doing("Working")
-
-    def _show_live_progress(self, done: int, total: int, message: str) -> None:
-        if not self.session.long.busy:
-            self._show_progress(done, total, message)
-
-    def _show_progress(self, done: int, total: int, message: str) -> None:
-        if self.cancel_button.isVisibleTo(self):
-            self._bar.setRange(0, max(total, 1))
-            self._bar.setValue(done)
-            self._show_doing(message or "Working")
-
-    def _show_doing(self, words: str) -> None:
-        width = self.width() - 16 - 160 * self.cancel_button.isVisibleTo(self)
-        metrics = QFontMetrics(self._doing.font())
-        self._doing.setText(metrics.elidedText(words, Qt.TextElideMode.ElideMiddle, width))
 
 
 class MbnetPanel(Panel):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
-        self.find.show_way(self.find.mbnet)
+        self.find.show_page(self.find.mbnet)
 
 
 class ReviewPanel(Panel):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
         self.go_to("Correct")
-        self.correct.show_way(self.correct.review)
+        self.correct.show_page(self.correct.review)
 
 
 class MeasurePanel(Panel):

@@ -1,16 +1,13 @@
 """File > Open, for the formats whose metadata napari does not read itself."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-FILE = "flim-mbnet file"
-"""The key of a layer's metadata that holds its `ImageFile`."""
+from napari_flim_mbnet.widgets.layers.metadata import FILE
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[Any]] | None:
-    plain_folder = isinstance(path, str) and Path(path).is_dir() and Path(path).suffix != ".zarr"
-    return _read if isinstance(path, str) and not plain_folder else None
+    return _read if isinstance(path, str) else None
 
 
 def _read(path: str) -> list[Any]:

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-GRID = "flim-mbnet grid"
-"""The key of a result layer's metadata: its axes, pixel size and z step, or None for a part."""
+from napari_flim_mbnet.widgets.layers.metadata import GRID
 
 
-def write_objects(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
+def write_objects(path: str, layers: list[tuple[Any, dict[str, Any], str]]) -> list[str]:
     """Write the layer as it is now. Classes and measures come from its features."""
     import pandas as pd
 
@@ -20,24 +19,30 @@ def write_objects(path: str, data: Any, attributes: dict[str, Any]) -> list[str]
     from napari_flim_mbnet.widgets.layers.adoption import guessed_axes, micrometres
     from napari_flim_mbnet.workflows.exports import export_objects
 
+    if len(layers) > 1:
+        raise InputError("This saves one Labels layer. Its table has the tracks: select it alone.")
+    data, attributes, _ = layers[0]
     name, data = attributes["name"], data[0] if attributes["multiscale"] else data
     check_size(name, *data.shape)
     axes = guessed_axes(attributes["axis_labels"], data.shape) or "TZYX"[-data.ndim :]
     sizes = micrometres(axes, attributes["scale"], attributes["units"])
     if (grid := attributes["metadata"].get(GRID, (axes, *sizes))) is None:
         raise InputError(f"{name} holds only the part in view. Count the whole image under Run.")
-    labels = np.asarray(data)
-    image = Image(labels, grid[0], name, (), *grid[1:])
-    own = [axis for axis in image.axes if axis in image.grid_axes]
-    labels = labels.squeeze(tuple(i for i, axis in enumerate(image.axes) if axis == "Q"))
-    labels = labels.transpose([own.index(axis) for axis in image.grid_axes])
+    axes, pixel_size, z_step = grid
+    image = Image(np.asarray(data), axes, name, (), pixel_size, z_step)
+    long_axes = [axis for axis in image.axes if axis in image.grid_axes]
+    labels = image.data.squeeze(tuple(i for i, axis in enumerate(image.axes) if axis == "Q"))
+    labels = labels.transpose([long_axes.index(axis) for axis in image.grid_axes])
 
     ids, numbers = np.unique(np.append(0, labels), return_inverse=True)
-    ones = np.ones(len(ids) - 1)
-    plain = Segmentation(numbers[1:].reshape(labels.shape), 0 * ids[1:], ones, (OBJECT,), ones)
-    objects = measure(plain, image).iloc[:, :-1].assign(label=ids[1:])
-    if GRID in attributes["metadata"]:
-        known = pd.DataFrame(attributes["features"]).drop(columns="index")
-        objects = known if known["label"].tolist() == ids[1:].tolist() else objects
+    ids, numbered = ids[1:], numbers[1:].reshape(labels.shape)
+    features = pd.DataFrame(attributes["features"])
+    if GRID in attributes["metadata"] and features["label"].tolist() == ids.tolist():
+        objects = features.drop(columns="index")
+    else:
+        ones = np.ones(len(ids))
+        plain = Segmentation(numbered, np.zeros(len(ids), int), ones, (OBJECT,), ones)
+        objects = measure(plain, image).assign(label=ids)
+        objects = objects.drop(columns=objects.filter(like="_raw"))  # those of the labels' values
     export_objects(labels, objects, image, path)
     return [path]

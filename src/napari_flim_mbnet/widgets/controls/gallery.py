@@ -8,7 +8,7 @@ from qtpy.QtCore import QAbstractListModel, QModelIndex, QRectF, QSize, Qt, Sign
 from qtpy.QtGui import QColor, QIcon, QImage, QKeyEvent, QPainter, QPen, QPixmap
 from qtpy.QtWidgets import QListView
 
-from napari_flim_mbnet.project.review import Candidate
+from napari_flim_mbnet.project.review import JUDGED, Candidate
 from napari_flim_mbnet.settings.classifier import ARTIFACT
 
 KEYS = {"K": "accept", "N": "reject", "J": "next class", "U": "withdraw"}
@@ -28,32 +28,48 @@ class _Thumbnails(QAbstractListModel):
         return len(self.candidates)
 
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        own = self.candidates[index.row()]
+        candidate = self.candidates[index.row()]
         if role == Qt.ItemDataRole.DisplayRole:
-            if verdict := own.verdict:
-                return f"{'✗' if verdict == ARTIFACT else '✓'} {verdict}"
-            if own.rejected:
-                return f"{ARTIFACT}?"
-            return f"{own.certainty:.0%} {own.kind}" if own.certainty <= 1 else own.kind
+            return _caption(candidate)
         if role == Qt.ItemDataRole.DecorationRole:
-            picture = _thumbnail(own)
-            icon = QIcon(picture)
-            icon.addPixmap(picture, QIcon.Mode.Selected)  # else Qt tints the stain
-            return icon
+            return as_icon(_thumbnail(candidate))
         return None
 
 
+def as_pixmap(rgb: np.ndarray, side: int) -> QPixmap:
+    """An (H, W, 3) picture with values up to 255, scaled to fit a square."""
+    rgb, (height, width, _) = np.ascontiguousarray(rgb, np.uint8), rgb.shape
+    image = QImage(rgb.data, width, height, 3 * width, QImage.Format.Format_RGB888).copy()
+    return QPixmap.fromImage(image).scaled(
+        side, side, Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
+    )
+
+
+def as_icon(picture: QPixmap) -> QIcon:
+    icon = QIcon(picture)
+    icon.addPixmap(picture, QIcon.Mode.Selected)  # or Qt would tint the stain
+    return icon
+
+
+def _caption(candidate: Candidate) -> str:
+    if verdict := candidate.verdict:
+        return f"{'✗' if verdict == ARTIFACT else '✓'} {verdict}"
+    if candidate.rejected:
+        return f"{ARTIFACT}?"
+    if candidate.certainty == JUDGED:  # the verdict was withdrawn since
+        return candidate.class_name
+    return f"{candidate.certainty:.0%} {candidate.class_name}"
+
+
 def _thumbnail(candidate: Candidate) -> QPixmap:
-    crop, verdict = candidate.picture.astype(float), candidate.verdict
-    low = 0 if len(crop) == 3 and candidate.picture.dtype == np.uint8 else crop.min()
+    crop, verdict = candidate.thumbnail.astype(float), candidate.verdict
+    is_photograph = len(crop) == 3 and candidate.thumbnail.dtype == np.uint8
+    low = 0 if is_photograph else crop.min()
     crop = 255 * (crop - low) / (crop.max() - low or 1)
     _, height, width = crop.shape
-    rgb = np.ascontiguousarray(np.resize(crop, (3, height, width)).transpose(1, 2, 0), np.uint8)
-    picture = QPixmap.fromImage(
-        QImage(rgb.data, width, height, 3 * width, QImage.Format.Format_RGB888).copy()
-    ).scaled(_SIDE, _SIDE, transformMode=Qt.TransformationMode.SmoothTransformation)
+    picture = as_pixmap(np.resize(crop, (3, height, width)).transpose(1, 2, 0), _SIDE)
     with QPainter(picture) as painter:
-        top, left, bottom, right = candidate.box * _SIDE / np.tile((height, width), 2)
+        top, left, bottom, right = candidate.box * _SIDE / max(height, width)
         painter.setPen(QColor(255, 255, 0, 170))
         painter.drawRect(QRectF(left, top, right - left, bottom - top))
         if verdict:

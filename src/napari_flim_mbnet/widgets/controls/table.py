@@ -7,11 +7,11 @@ import pandas as pd
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtWidgets import QTableView
 
-from napari_flim_mbnet.project.preview import Outcome
-from napari_flim_mbnet.widgets.controls.base import PanelSection
-from napari_flim_mbnet.widgets.session import Session
+from napari_flim_mbnet.project.results import ImageResult
+from napari_flim_mbnet.widgets.controls.section import PanelSection
+from napari_flim_mbnet.widgets.session.session import Session
 
-_FIRST = ("label", "class", "region", "positive", "t")
+_FIRST = ("label", "class", "region", "positive", "t", "track", "children")
 _LAST = ("y", "x", "z", "ymin", "xmin", "zmin", "ymax", "xmax", "zmax", "at_frame")
 
 
@@ -84,23 +84,23 @@ class ObjectTable(PanelSection):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.table, self._following = Table(), False
-        self._shown: Outcome | None = None
+        self._shown: ImageResult | None = None
         self.table.selectionModel().currentRowChanged.connect(self.slot(self._show_object))
-        session.picked.connect(self._show_row)
+        self.canvas.object_picked.connect(self._show_row)
         self.add(self.table, stretch=False)
 
     def refresh(self) -> None:
-        if (outcome := self.session.outcome) is not self._shown:
-            self._shown, objects = outcome, outcome.objects if outcome else pd.DataFrame()
+        if (result := self.canvas.result) is not self._shown:
+            self._shown, objects = result, result.analysis.objects if result else pd.DataFrame()
             columns = sorted(objects, key=lambda name: (name not in _FIRST) + (name in _LAST))
             self.table.show_frame(objects[columns])
 
     def _show_object(self) -> None:
-        if (own := self.table.chosen) is not None:
-            t = own.get("t", 0)
-            low = np.array([t, own.get("zmin", 0), own["ymin"], own["xmin"]])
-            high = np.array([t + 1, own.get("zmax", 1), own["ymax"], own["xmax"]])
-            self.session.shown().point_out(low, high, move=not self._following)
+        if (chosen := self.table.chosen) is not None:
+            t = chosen.get("t", 0)
+            low = np.array([t, chosen.get("zmin", 0), chosen["ymin"], chosen["xmin"]])
+            high = np.array([t + 1, chosen.get("zmax", 1), chosen["ymax"], chosen["xmax"]])
+            self.canvas.point_out(low, high, move=not self._following)
 
     def _show_row(self, label: int) -> None:
         if label and len(rows := np.flatnonzero(self.table.frame.get("label", 0) == label)):

@@ -1,4 +1,4 @@
-"""The layers in which a user draws an image's notes: markers, regions and a count by hand."""
+"""The layers in which a user draws markers, and counts by hand."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,149 +12,125 @@ from napari_flim_mbnet.analysis.annotations import NO_POINTS, Annotations
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.markers import BACKGROUND, OBJECT
 from napari_flim_mbnet.core.rle import to_runs
-from napari_flim_mbnet.project.preview import fits
-from napari_flim_mbnet.settings.regions import Region
-from napari_flim_mbnet.widgets.layers.geometry import LayerGeometry
+from napari_flim_mbnet.project.results import is_counted_whole
+from napari_flim_mbnet.widgets.layers.colours import Colours
 from napari_flim_mbnet.widgets.layers.overlay_layers import OverlayLayers
 
-_BACKGROUND_COLOUR = "#00c8ff"
-_CLASS_COLOURS = ("#ff2d2d", "#ffd500", "#35e05a", "#e040fb", "#ff8c1a", "#9c8cff")
-_DONE = ("added", "changed", "removed")
-_TURN = np.linspace(0, 2 * np.pi, 96, endpoint=False)
-
-
-def palette(class_names: Sequence[str]) -> dict[str, str]:
-    colours = {name: _CLASS_COLOURS[i % len(_CLASS_COLOURS)] for i, name in enumerate(class_names)}
-    return colours | {BACKGROUND: _BACKGROUND_COLOUR}
+Reader = Callable[[], dict[str, Any]]
+"""Reads what the user drew, as arguments of `Project.annotate`."""
+ON_SCREEN = (2, 10)
+"""The least and the most screen pixels of a dot, so that zooming in uncovers a small object."""
 
 
 def stroke_value(name: str, class_names: Sequence[str]) -> int:
-    """As in a marker image."""
-    return (
-        2 if name == BACKGROUND else (1, *range(3, len(class_names) + 2))[class_names.index(name)]
-    )
+    """As in a marker image: 2 is the background, and the classes are 1, 3, 4 and so on."""
+    if name == BACKGROUND:
+        return 2
+    index = class_names.index(name)
+    return index + 2 if index else 1
 
 
 def marker_size(shape: Sequence[int]) -> float:
     return float(np.clip(max(shape) / 60, 4, 24))
 
 
-def points_style(labels: Sequence[str], class_names: Sequence[str], size: float) -> dict[str, Any]:
+def points_style(labels: Sequence[str], colours: Colours, size: float) -> dict[str, Any]:
     """The arguments of a Points layer whose clicks take the colour of their label."""
     return {
         "features": pd.DataFrame({"label": pd.Series(labels, dtype=object)}),
-        "feature_defaults": {"label": (*class_names, OBJECT)[0]},
+        "feature_defaults": {"label": next(iter(colours), OBJECT)},
         "face_color": "label",
-        "face_color_cycle": palette(class_names),
+        "face_color_cycle": dict(colours),
         "border_color": "black",
+        "border_width": 0.15,
         "size": size,
+        "canvas_size_limits": ON_SCREEN,
     }
 
 
-def clicks_in(
-    layer: layers.Points, picture: LayerGeometry, coordinates: np.ndarray
-) -> dict[str, Any]:
-    """The notes that a layer's points make. Clicks beside the image mean nothing."""
-    if "label" not in layer.features:
-        raise InputError(
-            f"The points of {layer.name} have no feature named label, so objects cannot be told "
-            "from background. Add it, or mark with the panel's buttons."
-        )
-    places, inside = picture.pixels(coordinates)
-    return {"clicks": places, "click_labels": tuple(map(str, layer.features["label"][inside]))}
-
-
 class AnnotationLayers:
-    """`changed` gets a function that reads what the user drew, as arguments of `amend`."""
+    def __init__(self, overlays: OverlayLayers, on_drawn: Callable[[Reader], None]) -> None:
+        self._overlays, self._on_drawn = overlays, on_drawn
+        self._colours: Colours = {}
 
-    def __init__(self, stage: OverlayLayers, changed: Callable[..., None]) -> None:
-        self._stage, self._changed, self._picture = stage, changed, stage.picture
-        self._size = marker_size(stage.picture.image.shape)
+    @property
+    def _size(self) -> float:
+        return marker_size(self._overlays.geometry.image.shape)
 
-    def show(self, notes: Annotations, class_names: Sequence[str], wanted: str = "") -> None:
-        """Show the notes. A role without any gets a layer if it is `wanted`."""
-        roles: dict[str, tuple[bool, Callable[[Annotations, Sequence[str]], None]]] = {
-            "regions": (bool(notes.amendments.regions), self._show_regions),
-            "strokes": (bool(len(notes.strokes)), self._show_strokes),
+    def show(
+        self, annotations: Annotations, class_names: Sequence[str], colours: Colours, wanted: str
+    ) -> None:
+        """A role that has no annotations gets a layer only if it is the `wanted` one."""
+
+        def is_needed(role: str) -> bool:
+            return role == wanted or self._overlays.layer(role) is not None
+
+        self._colours = colours
+        with self._overlays.changing():
+            if len(annotations.strokes) or is_needed("strokes"):
+                self._show_strokes(annotations, class_names, colours)
             # Even without clicks: Mesa 22's software renderer can crash on an image that is alone.
-            "markers": (True, self._show_clicks),
-            "hand count": (False, self._show_hand_count),
-        }
-        for role, (there, show) in roles.items():
-            if there or role == wanted or self._stage.layer(role) is not None:
-                with self._stage.changing():
-                    show(notes, class_names)
+            self._show_clicks(annotations, colours)
+            if is_needed("hand count"):
+                self._show_hand_count(annotations)
 
-    def _watch(self, event: Any, read: Callable[[], dict[str, Any]]) -> None:
-        def note(event: Any) -> None:
-            if not self._stage.drawing and getattr(event, "action", "changed") in _DONE:
-                self._changed(read)
+    def mark_as(self, name: str, class_names: Sequence[str]) -> None:
+        """Make the next clicks or strokes mark the background, or a class."""
+        if (strokes := self._overlays.layer("strokes")) is not None:
+            strokes.selected_label = stroke_value(name, class_names)
+        if (clicks := self._overlays.layer("markers")) is not None:
+            with self._overlays.changing():
+                clicks.selected_data = set()  # or napari would relabel the last click
+                clicks.current_properties = {"label": np.array([name], object)}
 
-        self._stage.listen(event, note)
+    def set_colours(self, colours: Colours) -> None:
+        if colours != self._colours and (clicks := self._overlays.layer("markers")) is not None:
+            self._colours, clicks.face_color_cycle = colours, dict(colours)
 
-    def _show_clicks(self, notes: Annotations, class_names: Sequence[str]) -> None:
-        picture = self._picture
-        style = points_style(notes.click_labels, class_names, self._size)
-        layer, new = self._stage.show(
-            "markers", "points", picture.coordinates(notes.clicks), picture.placement(), **style
-        )
+    def _show_clicks(self, annotations: Annotations, colours: Colours) -> None:
+        geometry = self._overlays.geometry
+        style = points_style(annotations.click_labels, colours, self._size)
+        points = geometry.coordinates(annotations.clicks)
+        layer, new = self._overlays.show("markers", "points", points, geometry.placement(), **style)
         if new:
-            self._watch(layer.events.data, lambda: clicks_in(layer, picture, layer.data))
+            self._watch(layer.events.data, lambda: self._read_clicks(layer))
         layer.selected_data = set()
         layer.features, layer.face_color_cycle = style["features"], style["face_color_cycle"]
         layer.face_color, layer.size, layer.current_size = "label", self._size, self._size
 
-    def _show_strokes(self, notes: Annotations, class_names: Sequence[str]) -> None:
-        picture, image = self._picture, self._picture.image
-        if not fits(image):
+    def _read_clicks(self, layer: layers.Points) -> dict[str, Any]:
+        """Clicks beside the image mean nothing."""
+        places, inside = self._overlays.geometry.pixels(layer.data)
+        return {"clicks": places, "click_labels": tuple(map(str, layer.features["label"][inside]))}
+
+    def _show_strokes(
+        self, annotations: Annotations, class_names: Sequence[str], colours: Colours
+    ) -> None:
+        geometry = self._overlays.geometry
+        image = geometry.image
+        if not is_counted_whole(image):
             raise InputError(f"{image.name} is too large to paint in. Mark it with clicks.")
-        colours = {stroke_value(n, class_names): c for n, c in palette(class_names).items()}
-        painted = picture.to_layer(notes.painted(image).reshape(image.grid).astype(np.uint8))
-        layer, new = self._stage.show("strokes", "labels", painted, picture.placement())
-        layer.colormap = DirectLabelColormap(color_dict={None: "white", 0: "transparent"} | colours)
+        painted = geometry.to_layer(annotations.painted(image).reshape(image.grid).astype(np.uint8))
+        layer, new = self._overlays.show("strokes", "labels", painted, geometry.placement())
+        by_value = {stroke_value(n, class_names): colours[n] for n in (*class_names, BACKGROUND)}
+        layer.colormap = DirectLabelColormap(color_dict={None: "gray", 0: "transparent"} | by_value)
         if new:
             layer.brush_size = self._size * 2 // 3
             self._watch(
                 layer.events.paint,
-                lambda: {"strokes": to_runs(picture.to_grid(layer.data), image.grid_axes)},
+                lambda: {"strokes": to_runs(geometry.to_grid(layer.data), image.grid_axes)},
             )
 
-    def _show_regions(self, notes: Annotations, class_names: Sequence[str]) -> None:
-        style = {"edge_color": "white", "face_color": "transparent", "edge_width": self._size / 4}
-        placement = self._picture.flat_placement()
-        layer, new = self._stage.show(
-            "regions", "shapes", [], placement, ndim=2, opacity=1, **style
-        )
-        if regions := notes.amendments.regions:
-            layer.add_polygons([np.array(region.corners) for region in regions], **style)
-        if new:
-            self._watch(layer.events.data, lambda: {"regions": _regions(layer)})
-
-    def _show_hand_count(self, notes: Annotations, class_names: Sequence[str]) -> None:
-        picture = self._picture
-        points = picture.coordinates(NO_POINTS if notes.hand_count is None else notes.hand_count)
+    def _show_hand_count(self, annotations: Annotations) -> None:
+        geometry, counted = self._overlays.geometry, annotations.hand_count
+        points = geometry.coordinates(NO_POINTS if counted is None else counted)
         style = {"face_color": "yellow", "border_color": "black", "size": self._size * 0.8}
-        layer, new = self._stage.show("hand count", "points", points, picture.placement(), **style)
+        layer, new = self._overlays.show(
+            "hand count", "points", points, geometry.placement(), **style
+        )
         if new:
-            self._watch(layer.events.data, lambda: {"hand_count": picture.pixels(layer.data)[0]})
+            layer.canvas_size_limits = ON_SCREEN
+            self._watch(layer.events.data, lambda: {"hand_count": geometry.pixels(layer.data)[0]})
 
-    def mark_as(self, name: str, class_names: Sequence[str]) -> None:
-        """Make the next clicks or strokes mark the background, or a class."""
-        if (strokes := self._stage.layer("strokes")) is not None:
-            strokes.selected_label = stroke_value(name, class_names)
-        if (clicks := self._stage.layer("markers")) is not None:
-            with self._stage.changing():
-                clicks.selected_data = set()  # or napari would relabel the last click
-                clicks.current_properties = {"label": np.array([name], object)}
-
-
-def _regions(layer: layers.Shapes) -> tuple[Region, ...]:
-    outlines = []
-    for kind, corners in zip(layer.shape_type, layer.data, strict=True):
-        if kind == "ellipse":  # napari keeps the corners of its box
-            first, second = (corners[1] - corners[0]) / 2, (corners[3] - corners[0]) / 2
-            corners = corners.mean(axis=0) + np.outer(np.cos(_TURN), first)
-            corners += np.outer(np.sin(_TURN), second)
-        if kind not in ("line", "path") and len(corners) > 2 and np.ptp(corners, axis=0).min() >= 1:
-            outlines.append(corners.tolist())
-    return tuple(Region(name=f"region {n}", corners=own) for n, own in enumerate(outlines, 1))
+    def _watch(self, event: Any, read: Reader) -> None:
+        self._overlays.listen_to_user(event, lambda _: self._on_drawn(read))

@@ -5,14 +5,17 @@ from typing import Any
 
 import dask.array
 import numpy as np
-from napari.types import LayerDataTuple
 
 from napari_flim_mbnet.core.image import Image
-from napari_flim_mbnet.core.lazy import bands
+from napari_flim_mbnet.core.lazy import bands, evenly
+
+LayerData = tuple[Any, dict[str, Any], str]
+"""A layer's pixels, arguments and type."""
 
 _COLOURMAPS = ("cyan", "magenta", "yellow", "green", "red", "blue")
 _MOST_SHOWN = 8  # channels; a layer takes napari a while to make
 _CHUNK = 1024
+_MOST_PLANES = 16  # that are compared to find one with something in it
 _GLANCE = 512  # pixels a side of the windows that set the contrast
 
 
@@ -39,28 +42,57 @@ def _limits(values: np.ndarray) -> tuple[float, float]:
     return low, high if high > low else low + 1
 
 
-def layer_data(image: Image, name: str, **style: Any) -> list[LayerDataTuple]:
-    levels = lazy_levels(image)
-    spacing = {"Z": image.z_step} | dict(zip("YX", image.pixel_size or (), strict=False))
-    sizes = [spacing.get(axis) if image.pixel_size else None for axis in image.grid_axes]
-    style |= {
-        "scale": [size or 1 for size in sizes],
-        "units": ["um" if size else "pixel" for size in sizes],
-        "axis_labels": list(image.grid_axes.lower()),
-        "multiscale": len(levels) > 1,
-    }
-    middle = levels[-1][(0,) * ("T" in image.axes)]
-    middle = middle[len(middle) // 2] if "Z" in image.axes else middle
-    starts = product(*(bands(size, _GLANCE, 4) for size in middle.shape[:2]))
-    parts = (middle[y : y + _GLANCE : 4, x : x + _GLANCE : 4] for y, x in starts)
-    sample = np.concatenate([np.asarray(part).reshape(-1, part.shape[-1]) for part in parts])
+def _sample(plane: Any) -> np.ndarray:
+    """(N, C) pixels from all over a lazy (Y, X, C) plane."""
+    starts = product(*(bands(size, _GLANCE, 4) for size in plane.shape[:2]))
+    windows = (plane[y : y + _GLANCE : 4, x : x + _GLANCE : 4] for y, x in starts)
+    return np.concatenate([np.asarray(part).reshape(-1, part.shape[-1]) for part in windows])
 
-    def layer(channels: int | slice, **more: Any) -> LayerDataTuple:
+
+def _first_stack(image: Image) -> Any:
+    """The (Z, Y, X, C) planes of the first time point, at the pyramid's smallest level."""
+    level = lazy_levels(image)[-1]
+    frame = level[0] if "T" in image.axes else level
+    return frame if "Z" in image.axes else frame[None]
+
+
+def fullest_plane(image: Image) -> int:
+    """The plane of a stack whose pixels vary most, which is one with something in it."""
+    if image.length("Z") == 1:
+        return 0
+    stack = _first_stack(image)
+    planes = evenly(range(len(stack)), _MOST_PLANES)
+    best = max(planes, key=lambda z: _sample(stack[z])[:, list(image.seen)].std(axis=0).sum())
+    return int(best * image.length("Z") // len(stack))
+
+
+def _calibration(image: Image, in_micrometres: bool) -> dict[str, list[Any]]:
+    """A layer's scale and units. In pixels, the scale still gives the right proportions."""
+    height, width = image.pixel_size or (None, None)
+    steps = {"Z": image.z_step, "Y": height, "X": width} if width else {}
+    unit, divisor = ("um", 1) if in_micrometres else ("pixel", width or 1)
+    sizes = [steps.get(axis) for axis in image.grid_axes]
+    return {
+        "scale": [size / divisor if size else 1 for size in sizes],
+        "units": [unit if size else "pixel" for size in sizes],
+    }
+
+
+def layer_data(
+    image: Image, name: str, in_micrometres: bool = True, plane: int | None = None, **style: Any
+) -> list[LayerData]:
+    """The contrast is set for `plane`, by default the middle one."""
+    levels, stack = lazy_levels(image), _first_stack(image)
+    style |= _calibration(image, in_micrometres)
+    style |= {"axis_labels": list(image.grid_axes.lower()), "multiscale": len(levels) > 1}
+    depth = image.length("Z")
+    sample = _sample(stack[(depth // 2 if plane is None else plane) * len(stack) // depth])
+
+    def layer(channels: int | slice, **more: Any) -> LayerData:
         data = [level[..., channels] for level in levels]
-        plain = sample.dtype == np.uint8
-        limits = (0, 255) if plain else _limits(sample[:, channels])
+        limits = (0, 255) if sample.dtype == np.uint8 else _limits(sample[:, channels])
         options = style | more | {"contrast_limits": limits}
-        return LayerDataTuple((data if len(data) > 1 else data[0], options, "image"))
+        return data if len(data) > 1 else data[0], options, "image"
 
     if image.channel_count == 1:
         return [layer(0, name=name, rgb=False)]

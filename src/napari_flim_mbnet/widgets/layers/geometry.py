@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image
-from napari_flim_mbnet.project.preview import View
+from napari_flim_mbnet.project.results import View
 
 ORIGIN = (0, 0, 0, 0)
 
@@ -41,9 +41,9 @@ class LayerGeometry:
 
     def to_grid(self, array: np.ndarray) -> np.ndarray:
         grid = self.image.grid_axes
-        own = [axis for axis in self.axes if axis in grid]
+        kept = [axis for axis in self.axes if axis in grid]
         array = array.max(axis=tuple(i for i, axis in enumerate(self.axes) if axis not in grid))
-        return array.transpose([own.index(axis) for axis in grid])
+        return array.transpose([kept.index(axis) for axis in grid])
 
     def coordinates(self, places: np.ndarray) -> np.ndarray:
         """The (N, ndim) layer coordinates of some places."""
@@ -76,10 +76,20 @@ class LayerGeometry:
         """The same for a 2D layer, which shows in every plane. Its pixels span `step`."""
         corners = (np.array([[0, 0], [1, 0], [0, 1]]) + 0.5) * step - 0.5 + start
         coordinates = self.coordinates(np.pad(corners, ((0, 0), (2, 0))))
-        origin, *ends = (np.array(self.layer.data_to_world(own)[-2:]) for own in coordinates)
+        origin, *ends = (np.array(self.layer.data_to_world(point)[-2:]) for point in coordinates)
         affine = np.eye(3)
         affine[:2] = np.column_stack([*(ends - origin), origin])
         return {"affine": affine, "units": self.layer.units[-2:]}
+
+    def world(self, place: np.ndarray) -> np.ndarray:
+        """The viewer's coordinates of one place."""
+        return np.array(self.layer.data_to_world(self.coordinates(place[None])[0]))
+
+    @property
+    def world_pixel_size(self) -> float:
+        """The width of a pixel in the viewer's coordinates."""
+        step = self.world(np.array([0, 0, 0, 1])) - self.world(np.zeros(4))
+        return float(np.linalg.norm(step))
 
     def place_at(self, world: Any) -> np.ndarray:
         return self.places(np.array([self.layer.world_to_data(world)]))[0]
@@ -112,10 +122,8 @@ class LayerGeometry:
 
     def labels_of(self, other: layers.Labels) -> np.ndarray:
         """Another layer's labels, on the pixels of the image's grid that they cover."""
-        painted, (matrix, offset) = (
-            np.asarray(full_resolution(other), np.int64),
-            self.mapping(other),
-        )
+        painted = np.asarray(full_resolution(other), np.int64)
+        matrix, offset = self.mapping(other)
         points = np.argwhere(painted)
         places, inside = self.pixels(points @ matrix.T + offset)
         if not inside.all():
@@ -124,10 +132,11 @@ class LayerGeometry:
                 "Erase them, or choose the layer that belongs to this image."
             )
         grid = self.image.grid_axes
-        own = [self.axes.index(axis) for axis in grid]
-        inverse = np.linalg.pinv(matrix[own])
+        grid_dimensions = [self.axes.index(axis) for axis in grid]
+        inverse = np.linalg.pinv(matrix[grid_dimensions])
+        start = -inverse @ offset[grid_dimensions]
         labels = ndimage.affine_transform(
-            painted, inverse, -inverse @ offset[own], self.image.grid, order=0, mode="grid-constant"
+            painted, inverse, start, self.image.grid, order=0, mode="grid-constant"
         )
         # A thin stroke on a finer grid is not lost.
         labels[*places[:, ["TZYX".index(axis) for axis in grid]].T] = painted[*points.T]

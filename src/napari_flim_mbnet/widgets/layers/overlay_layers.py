@@ -51,36 +51,37 @@ class OverlayLayers:
     image to the next.
     """
 
-    def __init__(self, viewer: Viewer, prepare: Callable[[layers.Layer], None]) -> None:
-        """`prepare` is called with each new layer."""
-        self.viewer, self._prepare = viewer, prepare
-        self.picture: LayerGeometry
+    def __init__(self, viewer: Viewer) -> None:
+        self.viewer = viewer
+        self.on_new_layer: Callable[[layers.Layer], None] = lambda _: None
+        self.geometry: LayerGeometry
         self._name = ""
         self._layers: dict[str, layers.Layer] = {}
         self._placed: dict[str, str] = {}
         self._spare: list[str] = []
         self._listeners: list[tuple[Any, Callable]] = []
-        self.drawing = False
+        self.is_changing = False
         """Whether the plugin is changing a layer, so that its events are not the user's doing."""
 
-    def begin(self, picture: LayerGeometry, name: str) -> None:
-        self.picture, self._name = picture, name
+    def begin(self, geometry: LayerGeometry, name: str) -> None:
+        self.geometry, self._name = geometry, name
         for role in self._spare:
-            layer, top = self._layers.get(role), self.viewer.layers.index(picture.layer)
-            if layer is not None and layer.ndim != (2 if role == "chosen" else picture.ndim):
-                self.remove(role)
-            elif layer is not None and layer in self.viewer.layers:
-                if (index := self.viewer.layers.index(layer)) < top:
-                    self.viewer.layers.move(index, len(self.viewer.layers))
-                layer.name = f"{name} {role}"
-                self._place(
-                    role, picture.flat_placement() if role == "chosen" else picture.placement()
-                )
-                if (
-                    not isinstance(layer, layers.Points)
-                    and layer.data.shape != picture.layer.data.shape[: picture.ndim]
-                ):
-                    layer.data = np.zeros((1,) * picture.ndim, layer.data.dtype)
+            if (layer := self._layers.get(role)) is not None and layer in self.viewer.layers:
+                self._move_to_image(role, layer)
+
+    def _move_to_image(self, role: str, layer: layers.Layer) -> None:
+        """Lay a spare layer over the new image, or remove it if it has other dimensions."""
+        geometry, stack, is_flat = self.geometry, self.viewer.layers, role == "chosen"
+        if layer.ndim != (2 if is_flat else geometry.ndim):
+            self.remove(role)
+            return
+        if stack.index(layer) < stack.index(geometry.layer):
+            stack.move(stack.index(layer), len(stack))
+        layer.name = f"{self._name} {role}"
+        self._place(role, geometry.flat_placement() if is_flat else geometry.placement())
+        is_raster = not isinstance(layer, layers.Points)
+        if is_raster and layer.data.shape != geometry.layer.data.shape[: geometry.ndim]:
+            layer.data = np.zeros((1,) * geometry.ndim, layer.data.dtype)
 
     def end(self) -> None:
         for event, listener in self._listeners:
@@ -102,13 +103,23 @@ class OverlayLayers:
         event.connect(listener)
         self._listeners.append((event, listener))
 
+    def listen_to_user(self, event: Any, listener: Callable[[Any], Any]) -> None:
+        """As `listen`, but only for the finished changes that the user makes."""
+
+        def filtered(event: Any) -> None:
+            is_finished = getattr(event, "action", "changed") in ("added", "changed", "removed")
+            if is_finished and not self.is_changing:
+                listener(event)
+
+        self.listen(event, filtered)
+
     @contextmanager
     def changing(self) -> Iterator[None]:
-        before, self.drawing = self.drawing, True
+        before, self.is_changing = self.is_changing, True
         try:
             yield
         finally:
-            self.drawing = before
+            self.is_changing = before
 
     def show(
         self, role: str, kind: str, data: Any, placement: dict[str, Any], **style: Any
@@ -127,7 +138,7 @@ class OverlayLayers:
             active = self.viewer.layers.selection.active
             layer = create(data, {"name": f"{self._name} {role}"} | placement | style, kind)
             self._layers[role], self._placed[role] = layer, repr(placement)
-            self._prepare(layer)
+            self.on_new_layer(layer)
             self.viewer.layers.append(layer)
             if active is not None:  # so that the user can go on marking
                 self.viewer.layers.selection.active = active

@@ -2,46 +2,51 @@
 
 from functools import partial
 
-from napari_flim_mbnet.widgets.controls.base import PanelSection, row
-from napari_flim_mbnet.widgets.session import Session
+from qtpy.QtWidgets import QWidget
+
+from napari_flim_mbnet.widgets.controls.layout import row
+from napari_flim_mbnet.widgets.controls.section import PanelSection
+
+_TAB_STYLE = (
+    "QPushButton { background: transparent; border-radius: 0; border-bottom: 2px solid gray; }"
+    "QPushButton:checked { border-bottom: 3px solid #2f6fde; font-weight: bold; }"
+)
 
 
-class Step(PanelSection):
-    """A subclass's docstring is the tooltip of its tab."""
+class Page(PanelSection):
+    """A step, or a tab inside a step. A subclass's docstring is the tooltip of its button."""
 
     def hint(self) -> str:
         """What to do next."""
         raise NotImplementedError
 
 
-class Fork(Step):
-    """A step with several ways to take it, of which one is shown."""
+class TabbedStep(Page):
+    """A step that has several pages, of which one is shown."""
 
-    def __init__(self, session: Session, ways: dict[str, Step]) -> None:
-        super().__init__(session)
-        self.way = next(iter(ways.values()))
-        self.switches = {
-            way: self.toggle(title, partial(self.show_way, way), way.__doc__ or "")
-            for title, way in ways.items()
+    def add_pages(
+        self, pages: dict[str, Page], above: tuple[QWidget, ...] = (), fill: bool = True
+    ) -> None:
+        self.page = next(iter(pages.values()))
+        self.tabs = {
+            page: self.toggle(title, partial(self.show_page, page), page.__doc__ or "")
+            for title, page in pages.items()
         }
-        for switch in self.switches.values():
-            switch.setStyleSheet(
-                "QPushButton { background: transparent; border-radius: 0; "
-                "border-bottom: 2px solid gray; }"
-                "QPushButton:checked { border-bottom: 3px solid #2f6fde; font-weight: bold; }"
-            )
-        self._column.addWidget(row(*self.switches.values()))
-        for way in self.switches:
-            self._column.addWidget(way, stretch=1)
+        for tab in self.tabs.values():
+            tab.setStyleSheet(_TAB_STYLE)
+        for widget in (*above, row(*self.tabs.values())):
+            self._column.addWidget(widget)
+        for page in self.tabs:
+            self._column.addWidget(page, stretch=int(fill))
 
-    def show_way(self, way: Step) -> None:
-        self.way = way
-        self.session.take_up("")
+    def show_page(self, page: Page) -> None:
+        self.page = page
+        self.canvas.choose_tool("")
 
     def refresh(self) -> None:
-        for way, switch in self.switches.items():
-            switch.setChecked(way is self.way)
-            way.setVisible(way is self.way)
+        for page, tab in self.tabs.items():
+            tab.setChecked(page is self.page)
+            page.setVisible(page is self.page)
 
     def hint(self) -> str:
-        return self.way.hint()
+        return self.page.hint()

@@ -1,34 +1,33 @@
-"""Counting with a ready MBnet, and training one."""
+"""Count with a ready MBnet, or train one."""
 
 import numpy as np
-from qtpy.QtWidgets import QCheckBox, QComboBox, QMessageBox, QSpinBox
+from qtpy.QtWidgets import QCheckBox, QComboBox, QMessageBox
 
 from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress
-from napari_flim_mbnet.io.models import Model, load_model
-from napari_flim_mbnet.io.projects import Setup
+from napari_flim_mbnet.io.models import load_model
 from napari_flim_mbnet.mbnet.ready import CARDS, READY_MODELS
+from napari_flim_mbnet.project.setup import Setup
 from napari_flim_mbnet.project.training import masked_pairs
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
-from napari_flim_mbnet.widgets.controls.base import (
-    PRIMARY,
-    PanelSection,
-    folded,
-    heading,
-    row,
-    set_items,
-)
 from napari_flim_mbnet.widgets.controls.forms import SettingsForm
+from napari_flim_mbnet.widgets.controls.layout import folded, heading, row, set_items
 from napari_flim_mbnet.widgets.controls.loss_plot import LossPlot
-from napari_flim_mbnet.widgets.session import Session
-from napari_flim_mbnet.widgets.steps.base import Step
+from napari_flim_mbnet.widgets.controls.section import PRIMARY, PanelSection
+from napari_flim_mbnet.widgets.session.session import Session
+from napari_flim_mbnet.widgets.session.wording import plural
+from napari_flim_mbnet.widgets.steps.base import Page
 from napari_flim_mbnet.widgets.steps.explain import plane_in_view
-from napari_flim_mbnet.widgets.steps.reading import ChannelChooser, ReadingSettings
-from napari_flim_mbnet.widgets.wording import plural
 from napari_flim_mbnet.workflows.segment import activation_maps
 
-_MBNETS = ("mbnet", "ready")
-_OWN = "my own"
+_MY_MODEL = "my own"
+
+
+def current_mbnet(setup: Setup) -> Model | None:
+    """The model that finds the objects, if it is an MBnet."""
+    model = setup.models.get(setup.finder)
+    return model if model and model.kind == "mbnet" else None
 
 
 class Trainer(PanelSection):
@@ -43,159 +42,122 @@ class Trainer(PanelSection):
         )
         self.plot = LossPlot()
         self.plot.hide()
-        session.long.progressed.connect(self._replot)
+        self.workspace.long_job.progressed.connect(self._replot)
         self.afresh = QCheckBox("start afresh", toolTip="Do not go on from the current MBnet.")
         self.form = SettingsForm(MbnetSettings)
         self.expert = folded("Training settings", self.afresh, self.form)
         self.add(self.train_button, self.plot, self.expert, stretch=False)
 
     def refresh(self) -> None:
-        again = self.session.setup.finder in _MBNETS
-        self.train_button.setText(
-            "Retrain on my corrections" if again else "Train an MBnet on these outlines"
-        )
+        if current_mbnet(self.project.setup):
+            self.train_button.setText("Retrain on my corrections")
+        else:
+            self.train_button.setText("Train an MBnet on these outlines")
 
     def _replot(self, *_: object) -> None:
         self.plot.update()
 
     def train(self) -> None:
-        session, settings = self.session, self.form.read()
-        there = [
-            sheet for sheet in session.work.sheets.values() if sheet.source and not sheet.set_aside
-        ]
-        taught = [s for s in there if s.notes.amendments.corrections.classes or any(s.notes.marks)]
-        taught = taught or [session.shown().sheet]
-        again = session.setup.finder in _MBNETS and not self.afresh.isChecked()
+        project, settings, afresh = self.project, self.form.read(), self.afresh.isChecked()
+        target, marked = project.target, project.marked()
+        images = [
+            image
+            for image in project.present
+            if image in marked
+            or (image.count_annotations(project.setup).corrections.classes and not image.closed)
+        ] or [self.canvas.shown_image()]
         losses: list[float] = []
 
         def job(setup: Setup, progress: Progress) -> Model:
-            from napari_flim_mbnet.workflows.train_mbnet import train_mbnet
+            from napari_flim_mbnet.workflows.train_mbnet import train_mbnet  # it imports torch
 
-            start, pairs = (
-                setup.models[setup.finder] if again else None,
-                masked_pairs(setup, taught, progress),
-            )
+            pairs = masked_pairs(setup, images, progress)
+            start = None if afresh else current_mbnet(setup)
+            progress = self.workspace.long_job.stoppable(progress)
             return train_mbnet(pairs, settings, start, progress, losses.append)
 
         def done(model: Model) -> None:
-            session.use(model, finder="mbnet", diameter=None)  # it has learned the objects' size
-            session.recount.remark = f"Trained on {plural(len(taught), 'image')}."
+            project.use_model(model, target, finder="mbnet", diameter=None)  # it learned the size
+            steps = plural(len(losses), "step")
+            self.workspace.say(f"Trained on {plural(len(images), 'image')}, in {steps}.")
 
-        session.recount.start_long(job, done)
+        self.live_count.start_long_job(job, done)
         self.plot.losses = losses
         self.plot.show()
 
 
-class MbnetWay(Step):
+class MbnetPage(Page):
     """Count with a tiny trained network: a ready one, or one that you train."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.ready = QComboBox(toolTip="A trained model that comes with the plugin.")
         self.ready.addItems(READY_MODELS)
-        self._own: Model | None = None
-        self.count_button = self.button(
-            "Count", self.count_ready, "Count with this model.", PRIMARY
-        )
-        self.diameter = QSpinBox(
-            maximum=4000,
-            suffix=" px",
-            specialValueText="as in training",
-            keyboardTracking=False,
-            toolTip="For objects of another size than those that the model was trained on.",
-        )
-        self.diameter.valueChanged.connect(self.slot(self._take_diameter))
+        self._my_model: Model | None = None
+        self.count_button = self.button("Count", self.count, "Count with this model.", PRIMARY)
+        about = self.button("About", self._about, "Its data, limits and terms.")
         self.trainer = Trainer(session)
         self.maps_button = self.toggle(
             "Activations", self._switch_maps, "A layer's maps, as a stack."
         )
-        self.network_layer: QComboBox = self.chooser(
-            self.show_maps, "The layer of the network to show."
-        )
+        self.network_layer = self.chooser(self.show_maps, "The layer of the network to show.")
         self.network_layer.setPlaceholderText("first layer")
         self.add(
-            ChannelChooser(session),
-            heading("Take a model"),
-            row(
-                self.ready,
-                self.button("About", self._about, "Its data, limits and terms."),
-                self.count_button,
-            ),
-            row("object diameter", self.diameter),
+            row("model", self.ready, about, self.count_button),
             heading("Or train your own"),
             self.trainer,
             folded("See why", row(self.maps_button, self.network_layer)),
-            ReadingSettings(session),
+            stretch=False,
         )
 
     def hint(self) -> str:
-        if self.session.setup.finder not in _MBNETS:
-            return (
-                "Choose a ready model and press Count, or train one on the outlines that you have."
-            )
-        return "If the outlines are too coarse or too fine, give the diameter. Then go to Correct."
+        if current_mbnet(self.project.setup):
+            return "If the outlines are too large or too small, set the object size."
+        return "Choose a ready model and press Count, or train one on the outlines that you have."
 
     def refresh(self) -> None:
-        setup = self.session.setup
-        if (own := setup.models.get("mbnet")) is not self._own:
-            self._own, names = own, [*READY_MODELS, *[_OWN] * bool(own)]
-            set_items(self.ready, names, names[-1] if own else names[0])
-        self.diameter.setValue(round(setup.diameter or 0))
-        canvas = self.session.canvas
-        self.maps_button.setChecked(bool(canvas and canvas.stage.layer("activations") is not None))
+        if (model := self.project.setup.models.get("mbnet")) is not self._my_model:
+            self._my_model = model
+            names = [*READY_MODELS, _MY_MODEL] if model else list(READY_MODELS)
+            set_items(self.ready, names, names[-1] if model else names[0])
+        self.maps_button.setChecked(self.canvas.overlays.layer("activations") is not None)
 
-    def _take_diameter(self) -> None:
-        if (diameter := self.diameter.value()) != round(self.session.setup.diameter or 0):
-            self.session.configure(diameter=float(diameter) or None)
-
-    def count_ready(self) -> None:
-        session, name = self.session, self.ready.currentText()
-        session.shown()
-        if name == _OWN:
-            session.configure(finder="mbnet")
-            return
-        session.files.start(
-            lambda _: load_model(READY_MODELS[name]),
-            lambda model: session.configure(
-                models=session.setup.models | {"ready": model}, finder="ready"
-            ),
-        )
+    def count(self) -> None:
+        self.canvas.shown_image()
+        if (name := self.ready.currentText()) == _MY_MODEL:
+            self.project.configure(finder="mbnet")
+        else:
+            self.workspace.files.start(lambda _: load_model(name), self.project.use_ready_model)
 
     def _about(self) -> None:
         name = self.ready.currentText()
-        words = (
-            CARDS[name].read_text("utf-8") if name in CARDS else "You trained or loaded this one."
-        )
-        QMessageBox.about(self, name, words)
+        card = CARDS[name].read_text("utf-8") if name in CARDS else "You trained or loaded this."
+        QMessageBox.about(self, name, card)
 
     def _switch_maps(self) -> None:
-        if (stage := self.session.shown().stage).layer("activations") is None:
+        if self.canvas.overlays.layer("activations") is None:
             self.show_maps()
         else:
-            stage.remove("activations")
+            self.canvas.overlays.remove("activations")
 
     def show_maps(self) -> None:
-        canvas, setup = self.session.shown(), self.session.setup
-        if setup.finder not in _MBNETS or (model := setup.models.get(setup.finder)) is None:
+        geometry, overlays, setup = self.canvas.geometry, self.canvas.overlays, self.project.setup
+        if (model := current_mbnet(setup)) is None:
             raise InputError("There is no MBnet yet. Count with a ready one, or train one.")
-        plane, corner = plane_in_view(self.session)
+        plane, corner = plane_in_view(self.canvas)
 
-        def done(found: dict[str, np.ndarray]) -> None:
-            if self.session.canvas is not canvas:
+        def done(by_layer: dict[str, np.ndarray]) -> None:
+            if not self.canvas.is_showing(geometry):
                 return
-            name = own if (own := self.network_layer.currentText()) in found else next(iter(found))
-            set_items(self.network_layer, list(found), name)
-            maps = found[name] / np.maximum(
-                np.abs(found[name]).max(axis=(1, 2), keepdims=True), 1e-9
-            )
-            flat = canvas.stage.picture.flat_placement(
-                np.divide(plane.shape, maps.shape[1:]), np.array(corner)
-            )
-            canvas.stage.remove("activations")
+            chosen = self.network_layer.currentText()
+            name = chosen if chosen in by_layer else next(iter(by_layer))
+            set_items(self.network_layer, list(by_layer), name)
+            peaks = np.abs(by_layer[name]).max(axis=(1, 2), keepdims=True)
+            maps = by_layer[name] / np.maximum(peaks, 1e-9)
+            flat = geometry.flat_placement(np.divide(plane.shape, maps.shape[1:]), corner)
             placement = {"affine": flat["affine"], "units": ("pixel", *flat["units"])}
-            canvas.stage.show(
-                "activations", "image", maps, placement, rgb=False, colormap="viridis"
-            )
-            self.session.say(f"{name} has {len(maps)} maps. The slider steps through them.")
+            overlays.remove("activations")
+            overlays.show("activations", "image", maps, placement, rgb=False, colormap="viridis")
+            self.workspace.say(f"{name} has {len(maps)} maps. The slider steps through them.")
 
-        self.session.aside.start(lambda _: activation_maps(model, plane, setup.diameter), done)
+        self.workspace.loading.start(lambda _: activation_maps(model, plane, setup.diameter), done)

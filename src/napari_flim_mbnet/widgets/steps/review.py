@@ -1,55 +1,62 @@
 """The user judges objects, and a classifier learns from that in rounds."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from qtpy.QtWidgets import QComboBox
 
+from napari_flim_mbnet.classifier.examples import Labelled
 from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress
-from napari_flim_mbnet.io.models import Model
-from napari_flim_mbnet.io.projects import Setup
-from napari_flim_mbnet.project.review import Candidate, doubtful, export_verdicts, labelled
+from napari_flim_mbnet.project.images import ProjectImage
+from napari_flim_mbnet.project.review import Candidate, least_certain
+from napari_flim_mbnet.project.setup import Setup
+from napari_flim_mbnet.project.verdicts import (
+    cross_validate_verdicts,
+    export_verdicts,
+    verdict_examples,
+)
 from napari_flim_mbnet.settings.classifier import ARTIFACT, UNREVIEWED, ClassifierSettings
-from napari_flim_mbnet.widgets.controls.base import PRIMARY, folded, row, set_items
 from napari_flim_mbnet.widgets.controls.forms import SettingsForm
 from napari_flim_mbnet.widgets.controls.gallery import Gallery
-from napari_flim_mbnet.widgets.session import Session
-from napari_flim_mbnet.widgets.steps.base import Step
-from napari_flim_mbnet.widgets.wording import plural
+from napari_flim_mbnet.widgets.controls.layout import folded, one_line, row, set_items
+from napari_flim_mbnet.widgets.controls.section import PRIMARY, Entries
+from napari_flim_mbnet.widgets.session.session import Session
+from napari_flim_mbnet.widgets.session.wording import plural
+from napari_flim_mbnet.widgets.steps.base import Page
 
 
-class ReviewWay(Step):
+class ReviewPage(Page):
     """Judge thumbnails of the objects, the least certain first."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._earlier: list[Model | None] = []
+        self._earlier_classifiers: list[Model | None] = []
         self._classifier: Model | None = None
+        self._listed: list[ProjectImage] = []
         self.all_button = self.button(
             "List all images",
-            partial(self.list_objects, True),
+            lambda: self.list_objects(self.project.present),
             "Count every image, and list its least certain objects.",
             PRIMARY,
         )
         self.this_button = self.button(
-            "List this image", partial(self.list_objects, False), "List this image's objects."
+            "List this image",
+            lambda: self.list_objects([self.canvas.shown_image()]),
+            "List this image's objects.",
         )
         self.gallery = Gallery()
-        self.gallery.moved.connect(self.slot(self._jump))
-        actions: dict[str, Callable[[], None]] = {
+        self.gallery.moved.connect(self.slot(self._go_to_chosen))
+        actions: Entries = {
             "accept": self.accept,
             "reject": partial(self.judge, ARTIFACT),
             "next class": self.next_class,
             "withdraw": self.withdraw,
         }
-        self.gallery.pressed_key.connect(lambda name: session.attempt(actions[name]))
-        self.class_name: QComboBox = self.chooser(
-            lambda: None, "Choose a class, or type a new one."
-        )
+        self.gallery.pressed_key.connect(lambda name: self.workspace.attempt(actions[name]))
+        self.class_name = self.chooser(lambda: None, "Choose a class, or type a new one.")
         self.class_name.setEditable(True)
         self.assign_button = self.button("Assign", self.assign, "Give the object this class.")
         self.train_button = self.button(
@@ -58,26 +65,26 @@ class ReviewWay(Step):
             "A classifier learns your verdicts, and checks all objects.",
         )
         self.undo_button = self.button(
-            "Undo round", self.undo, "Go back to the classifier before it."
+            "Undo round", self.undo_round, "Go back to the classifier before it."
         )
+        self.accuracy = one_line()
+        self.accuracy.setToolTip("Each verdict is tested on a classifier that did not train on it.")
         self.form = SettingsForm(ClassifierSettings)
         export = partial(self.ask_to_save, "Export verdicts", "boxes", ".csv", self.export)
-        self.expert = folded(
-            "Expert settings",
-            self.button("Export verdicts…", export, "As a table of boxes."),
-            self.form,
-        )
+        export_button = self.button("Export verdicts…", export, "As a table of boxes.")
+        self.expert = folded("Expert settings", export_button, self.form)
         self.add(
             row(self.all_button, self.this_button),
             self.gallery,
             row(
                 self.button("Keep (K)", actions["accept"], "It is an object of this class."),
                 self.button("Reject (N)", actions["reject"], "It is an artifact."),
-                self.button("Class (J)", self.next_class, "Give it the next class."),
+                self.button("Class (J)", actions["next class"], "Give it the next class."),
                 self.button("Clear (U)", actions["withdraw"], "Withdraw the verdict."),
             ),
             row("class", self.class_name, self.assign_button),
             row(self.train_button, self.undo_button),
+            self.accuracy,
             self.expert,
             stretch=False,
         )
@@ -86,56 +93,63 @@ class ReviewWay(Step):
     def hint(self) -> str:
         if not self.gallery.candidates:
             return "List the objects. The least certain come first."
-        return (
-            "Keep or reject until the objects are plainly right. Your verdicts hold in every count."
-        )
+        return "Keep or reject until the objects are plainly right. Each verdict changes the count."
 
     def refresh(self) -> None:
-        session = self.session
-        if any(
-            session.work.sheets.get(c.sheet.name) is not c.sheet
-            for c in self.gallery.candidates[:1]
-        ):
+        project, first = self.project, next(iter(self.gallery.candidates), None)
+        if first and not self._still_holds(first):
             self.gallery.show_candidates([])
-            self._earlier.clear()
+            self._earlier_classifiers.clear()
         self.gallery.viewport().update()
-        again = "classifier" in session.setup.models
-        self.train_button.setText("Train next round" if again else "Train a classifier")
-        self.undo_button.setEnabled(bool(self._earlier))
-        if (classifier := session.setup.models.get("classifier")) is not self._classifier:
+        classifier: Any = project.setup.models.get("classifier")
+        self.train_button.setText("Train next round" if classifier else "Train a classifier")
+        self.undo_button.setEnabled(bool(self._earlier_classifiers))
+        if classifier is not self._classifier:
             self._classifier = classifier
-            self.form.show_values(classifier.settings if classifier else ClassifierSettings())  # type: ignore[arg-type]
+            self.form.show_values(classifier.settings if classifier else ClassifierSettings())
+            self.accuracy.setText("")
+            self.workspace.validating.cancel()
+            if self.gallery.candidates:
+                self.workspace.soon.emit(self._list_again)
 
-    def list_objects(self, every: bool) -> None:
-        session = self.session
-        sheets = (
-            [s for s in session.work.sheets.values() if s.source]
-            if every
-            else [session.shown().sheet]
-        )
-        found = session.outcome.found if session.outcome else None
-        if not (session.setup.models or found):
+    def _still_holds(self, candidate: Candidate) -> bool:
+        """Whether its verdict would go to the annotations that the user is working on."""
+        image, setup = candidate.image, self.project.setup
+        same_key = image.annotation_key(candidate.setup) == image.annotation_key(setup)
+        return same_key and self.project.images.get(image.name) is image
+
+    def _list_again(self) -> None:
+        """The thumbnails follow a new classifier."""
+        if not self.workspace.long_job.busy:
+            self.list_objects(self._listed, announce=False)
+
+    def list_objects(self, images: list[ProjectImage], announce: bool = True) -> None:
+        prediction = self.canvas.result.prediction if self.canvas.result else None
+        if not (self.project.setup.models or prediction):
             raise InputError("There are no objects yet. Find them first.")
-        shown = found if found and not found.whole and len(sheets) == 1 else None
+        only_view = prediction and not prediction.is_whole and images == [self.canvas.image]
+        in_view = prediction if only_view else None
 
-        def done(listed: tuple[Any, Any]) -> None:
+        def done(listed: tuple[list[Candidate], list[str]]) -> None:
             candidates, skipped = listed
+            self._listed = images
             self.gallery.show_candidates(candidates)
-            names = dict.fromkeys(name for own in candidates for name in (own.kind, own.verdict))
-            kinds = [name for name in names if name not in ("", ARTIFACT)]
-            set_items(self.class_name, kinds, next(iter(kinds), ""))
+            used = dict.fromkeys(name for c in candidates for name in (c.class_name, c.verdict))
+            names = [name for name in used if name not in ("", ARTIFACT)]
+            set_items(self.class_name, names, next(iter(names), ""))
             self.gallery.setFocus()
-            images = plural(len(sheets) - len(skipped), "image")
-            words = f"Listed {plural(len(candidates), 'object')} of {images}."
-            if skipped:
-                words += f" {len(skipped)} could not be counted, such as {skipped[0]}."
-            session.say(words)
-            session.changed.emit()
+            if announce:
+                counted = plural(len(images) - len(skipped), "image")
+                words = f"Listed {plural(len(candidates), 'object')} of {counted}."
+                if skipped:
+                    words += f" {len(skipped)} could not be counted, such as {skipped[0]}."
+                self.workspace.say(words)
+            self.workspace.changed.emit()
             if candidates:
-                self._jump(words)
+                self._go_to_chosen(self.workspace.message)
 
-        session.recount.start_long(
-            lambda setup, progress: doubtful(setup, sheets, shown, progress), done
+        self.live_count.start_long_job(
+            lambda setup, progress: least_certain(setup, images, in_view, progress), done
         )
 
     def _chosen(self) -> Candidate:
@@ -143,22 +157,19 @@ class ReviewWay(Step):
             raise InputError("No object is chosen. List the objects, and click a thumbnail.")
         return self.gallery.current
 
-    def _jump(self, remark: str = "") -> None:
-        session, chosen = self.session, self._chosen()
+    def _go_to_chosen(self, remark: str = "") -> None:
+        chosen = self._chosen()
         low = np.array(chosen.corner)
-
-        def jump() -> None:
-            session.shown().point_out(low, low + chosen.mask.shape)
-
-        if session.canvas and session.canvas.sheet is chosen.sheet:
-            jump()
+        point_out = partial(self.canvas.point_out, low, low + chosen.mask.shape)
+        if self.canvas.image is chosen.image:
+            point_out()
         else:
-            session.browser.choose(chosen.sheet.name, remark, jump)
+            self.browser.show(chosen.image.name, remark, point_out)
 
     def judge(self, name: str, advance: bool = True) -> None:
         """Give the chosen object a class, or with an empty name withdraw its verdict."""
         chosen = self._chosen()
-        self.session.amend(chosen.sheet, corrections=chosen.judged(name))
+        self.project.annotate(chosen.image, corrections=chosen.with_verdict(name))
         self.gallery.setFocus()
         if advance:
             self.gallery.advance()
@@ -168,17 +179,17 @@ class ReviewWay(Step):
         if self._chosen().verdict:
             self.judge("", advance=False)
         else:
-            self.session.undo()
+            self.project.undo()
 
-    def _class(self) -> str:
+    def _shown_class(self) -> str:
         chosen = self._chosen()
-        return chosen.kind if chosen.verdict in ("", ARTIFACT) else chosen.verdict
+        return chosen.class_name if chosen.verdict in ("", ARTIFACT) else chosen.verdict
 
     def accept(self) -> None:
-        self.judge(self._class())
+        self.judge(self._shown_class())
 
     def next_class(self) -> None:
-        now = self._class()
+        now = self._shown_class()
         if self.class_name.count() < 2:
             raise InputError(f"{now} is the only class. Type another one, and press Assign.")
         following = (self.class_name.findText(now) + 1) % self.class_name.count()
@@ -197,39 +208,53 @@ class ReviewWay(Step):
         self.judge(name)
 
     def train(self) -> None:
-        session, settings, sheets = (
-            self.session,
-            self.form.read(),
-            list(self.session.work.sheets.values()),
-        )
-        start: Any = session.setup.models.get("classifier")
+        project, settings, images = self.project, self.form.read(), self.project.present
+        target, start = project.target, project.setup.models.get("classifier")
 
-        def job(setup: Setup, progress: Progress) -> Model:
-            from napari_flim_mbnet.workflows.train_classifier import train_classifier
+        def job(setup: Setup, progress: Progress) -> tuple[Model, list[Labelled]]:
+            from napari_flim_mbnet.workflows.train_classifier import train_classifier  # torch
 
-            return train_classifier(labelled(setup, sheets, progress), settings, start, progress)
+            examples = verdict_examples(setup, images, progress)
+            progress = self.workspace.long_job.stoppable(progress)
+            return train_classifier(examples, settings, start, progress), examples
 
-        def done(model: Any) -> None:
-            self._earlier.append(start)
+        def done(trained: tuple[Any, list[Labelled]]) -> None:
+            model, examples = trained
+            self._earlier_classifiers.append(start)
+            project.use_model(model, target, checked=True)
             added, worse = model.rounds_since(start)
-            session.use(model, checked=True)
-            session.recount.remark = (
-                f"{worse[0]} Check the verdicts, or press Undo round." if worse else str(added[-1])
+            if worse:
+                words = "It now gets more of the earlier verdicts wrong."
+                self.workspace.say(f"{words} Check them, or press Undo round.", is_error=True)
+            else:
+                self.workspace.say(f"Trained on {plural(added[-1].examples, 'verdict')}.")
+            self.workspace.validating.start(
+                partial(cross_validate_verdicts, examples, settings), self._show_accuracy
             )
-            session.say(session.recount.remark, alarm=bool(worse))
 
-        session.recount.start_long(job, done)
+        self.workspace.validating.cancel()
+        self.live_count.start_long_job(job, done)
 
-    def undo(self) -> None:
-        models, earlier = dict(self.session.setup.models), self._earlier.pop()
+    def _show_accuracy(self, result: tuple[int, int]) -> None:
+        right, total = result
+        if total:
+            self.accuracy.setText(
+                f"Cross-validated: {right} of {total} right ({right / total:.0%})"
+            )
+        else:
+            self.accuracy.setText("There are too few verdicts to say how good it is.")
+
+    def undo_round(self) -> None:
+        models, earlier = dict(self.project.setup.models), self._earlier_classifiers.pop()
         models.pop("classifier", None)
-        models |= {"classifier": earlier} if earlier else {}
-        self.session.configure(models=models)
-        self.session.recount.remark = "The round is undone, and your verdicts stay."
+        self.project.configure(models=models | ({"classifier": earlier} if earlier else {}))
+        self.workspace.say("The round is undone, and your verdicts stay.")
 
     def export(self, path: str | Path) -> None:
-        session, sheets = self.session, list(self.session.work.sheets.values())
-        session.recount.start_long(
-            lambda setup, progress: export_verdicts(labelled(setup, sheets, progress), path),
-            lambda _: session.say(f"Saved {path}"),
+        images = self.project.present
+        self.live_count.start_long_job(
+            lambda setup, progress: export_verdicts(
+                verdict_examples(setup, images, progress), path
+            ),
+            lambda _: self.workspace.say(f"Saved {path}"),
         )

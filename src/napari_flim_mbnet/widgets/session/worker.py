@@ -11,14 +11,14 @@ from typing import Any
 from qtpy.QtCore import QCoreApplication, QObject, Signal
 
 from napari_flim_mbnet.core.errors import InputError
-from napari_flim_mbnet.core.progress import Progress
+from napari_flim_mbnet.core.progress import Progress, StopTraining
 
-Step = Callable[[], Any]
+Callback = Callable[[], Any]
 """What a job wants done on the main thread."""
-_QUIET = 0.3  # seconds between reports; each redraws the window, which takes time from the job
+_REPORT_INTERVAL = 0.3  # seconds; each report redraws the window, which takes time from the job
 
 
-def sentence(error: Exception) -> str:
+def error_message(error: Exception) -> str:
     """What went wrong, for the panel."""
     if isinstance(error, InputError):
         return str(error)
@@ -36,14 +36,17 @@ class Worker(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._ticket: object | None = None
+        self._job_id: object | None = None
         self._thread = ThreadPoolExecutor(1, "flim-mbnet")
-        self._delivered.connect(self._take)
+        self.is_training = False
+        """Whether the job has weights that `stop_and_keep` would keep."""
+        self._stop_wanted = False
+        self._delivered.connect(self._call)
         QCoreApplication.instance().aboutToQuit.connect(self.cancel)
 
     @property
     def busy(self) -> bool:
-        return self._ticket is not None
+        return self._job_id is not None
 
     def start(self, job: Callable[[Progress], Any], done: Callable[[Any], Any]) -> None:
         """Call `job` in the background, then `done` with its result on the main thread."""
@@ -52,47 +55,62 @@ class Worker(QObject):
             self.cancel()  # first, since `done` may start the next job
             done(result)
 
-        def steps(progress: Progress) -> Iterator[Step]:
+        def callbacks(progress: Progress) -> Iterator[Callback]:
             yield partial(finish, job(progress))
 
-        self.stream(steps)
+        self.stream(callbacks)
 
-    def stream(self, job: Callable[[Progress], Iterator[Step]]) -> None:
-        """Run a generator in the background, and each step that it yields on the main thread."""
-        ticket = self._ticket = object()
-        reported = time.monotonic()
+    def stream(self, job: Callable[[Progress], Iterator[Callback]]) -> None:
+        """Run a generator in the background, and the callbacks that it yields on the main one."""
+        job_id = self._job_id = object()
+        self.is_training = self._stop_wanted = False
+        last_report = time.monotonic()
         self.busy_changed.emit()
 
         def progress(done: int, total: int, message: str) -> None:
-            nonlocal reported
-            if self._ticket is not ticket:
+            nonlocal last_report
+            if self._job_id is not job_id:
                 raise CancelledError
-            if time.monotonic() > reported + _QUIET:
-                reported = time.monotonic()
+            if time.monotonic() > last_report + _REPORT_INTERVAL:
+                last_report = time.monotonic()
                 self.progressed.emit(done, total, message)
 
         def work() -> None:
             try:
                 progress(0, 0, "")
-                for step in job(progress):
-                    self._delivered.emit(ticket, step)
+                for callback in job(progress):
+                    self._delivered.emit(job_id, callback)
             except CancelledError:
                 pass
             except Exception as error:
-                self._delivered.emit(ticket, partial(self.failed.emit, error))
+                self._delivered.emit(job_id, partial(self.failed.emit, error))
             with suppress(RuntimeError):  # the window was closed meanwhile
-                self._delivered.emit(ticket, self.cancel)
+                self._delivered.emit(job_id, self.cancel)
 
         self._thread.submit(work)
 
+    def stoppable(self, progress: Progress) -> Progress:
+        """The progress to give to a training, so that `stop_and_keep` can end it early."""
+
+        def report(done: int, total: int, message: str) -> None:
+            progress(done, total, message)
+            self.is_training = self.is_training or (done > 0 and message.startswith("Training"))
+            if self._stop_wanted:
+                raise StopTraining
+
+        return report
+
+    def stop_and_keep(self) -> None:
+        self._stop_wanted = self.is_training
+
     def cancel(self) -> None:
-        self._ticket = None
+        self._job_id, self.is_training = None, False
         self.busy_changed.emit()
 
-    def _take(self, ticket: object, step: Step) -> None:
-        if ticket is self._ticket:
+    def _call(self, job_id: object, callback: Callback) -> None:
+        if job_id is self._job_id:
             try:
-                step()
+                callback()
             except Exception as error:
                 self.cancel()
                 self.failed.emit(error)

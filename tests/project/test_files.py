@@ -19,16 +19,18 @@ from napari_flim_mbnet.analysis.corrections import Corrections
 from napari_flim_mbnet.analysis.count_annotations import CountAnnotations
 from napari_flim_mbnet.cli import main
 from napari_flim_mbnet.core.rle import to_runs
-from napari_flim_mbnet.io.projects import Setup, load_project, save_project
-from napari_flim_mbnet.project.images import Pixels, ProjectImage
-from napari_flim_mbnet.project.preview import find_all, settle
-from napari_flim_mbnet.project.project import Project, open_project
+from napari_flim_mbnet.project.file_format import read_project_file
+from napari_flim_mbnet.project.images import ImageArray, ProjectImage
+from napari_flim_mbnet.project.preview import LivePreview
+from napari_flim_mbnet.project.project import Project
+from napari_flim_mbnet.project.setup import Setup
+from napari_flim_mbnet.project.storage import contents_of, load_project, open_project, save_project
 from napari_flim_mbnet.settings.regions import Region
 
 SCENE = cells()
 
 
-def notes():
+def annotations():
     markers, strokes = SCENE.markers(), np.zeros(SCENE.truth.shape, int)
     strokes[40, 10:30] = 2
     clicks = np.pad(markers.points, ((0, 0), (2, 0))).astype(np.int32)
@@ -50,9 +52,10 @@ def project(tmp_path):
     tifffile.imwrite(tmp_path / "images/a.tif", SCENE.pixels)
     tifffile.imwrite(tmp_path / "images/b.tif", cells(1, count=9).pixels)
     work, path = open_project(tmp_path / "images")
-    work.sheets["a"].read(work.setup.reading)
-    work.sheets["a"].notes, work.setup = notes(), Setup(class_names=["cell"], stale=True)
-    save_project(work.record(path), path)
+    work.images["a"].read(work.setup.reading)
+    work.images["a"].annotations = {"objects": annotations()}
+    work.replace_setup(Setup(class_names=["cell"], stale=True))
+    save_project(work, path)
     return path
 
 
@@ -91,27 +94,30 @@ def test_a_project_finds_its_images(project, tmp_path, where):
             target = tmp_path / "new" / ("data" if where == "below" else "") / image.name
             target.parent.mkdir(exist_ok=True)
             image.rename(target)
-    work = Project.load(moved)
-    assert (list(work.sheets), work.missing) == (["a", "b"], [])
-    assert work.sheets["a"].notes.model_dump() == notes().model_dump()
+    work = load_project(moved)
+    assert (list(work.images), work.missing) == (["a", "b"], [])
+    assert work.images["a"].annotations["objects"].model_dump() == annotations().model_dump()
 
 
-def test_notes_never_go_to_another_picture_and_are_never_dropped(project):
+def test_annotations_never_go_to_another_picture_and_are_never_dropped(project):
     tifffile.imwrite(project.parent / "a.tif", cells(5).pixels)
     work, _ = open_project(project.parent)
-    assert work.sheets["a"].notes.empty
-    save_project(work.record(project), project)
+    assert not work.images["a"].is_annotated
+    save_project(work, project)
     tifffile.imwrite(project.parent / "a.tif", SCENE.pixels)
-    assert open_project(project.parent)[0].sheets["a"].notes.model_dump() == notes().model_dump()
+    assert (
+        open_project(project.parent)[0].images["a"].annotations["objects"].model_dump()
+        == annotations().model_dump()
+    )
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGKILL")
 def test_a_forced_quit_during_a_save_leaves_the_earlier_file(project):
     before = project.read_bytes()
     script = (
-        "import os, sys, pathlib; from napari_flim_mbnet.io.projects import *;"
+        "import os, sys, pathlib; from napari_flim_mbnet.project.file_format import *;"
         "path = pathlib.Path(sys.argv[1]); os.fsync = lambda _: os.kill(os.getpid(), 9);"
-        "save_project(load_project(path).model_copy(update={'current': 'b'}), path)"
+        "write_project_file(read_project_file(path).model_copy(update={'current': 'b'}), path)"
     )
     assert subprocess.run([sys.executable, "-c", script, project], env=os.environ).returncode == -9
     assert project.read_bytes() == before
@@ -120,35 +126,37 @@ def test_a_forced_quit_during_a_save_leaves_the_earlier_file(project):
 @given(data=st.data())
 def test_damaged_bytes_are_refused_or_harmless(tmp_path_factory, data):
     path = tmp_path_factory.mktemp("fuzz") / "p.flimproj"
-    sheet = ProjectImage("a", Pixels(SCENE.pixels, "YX"), notes())
-    sheet.read(fm.ImageSettings())
-    save_project(Project(sheets={"a": sheet}).record(path), path)
-    whole, damaged = load_project(path), bytearray(path.read_bytes())
+    image = ProjectImage("a", ImageArray(SCENE.pixels, "YX"), {"objects": annotations()})
+    image.read(fm.ImageSettings())
+    save_project(Project(images={"a": image}), path)
+    whole, damaged = read_project_file(path), bytearray(path.read_bytes())
     place = data.draw(st.integers(0, 3000))
     damaged[place : place + data.draw(st.sampled_from([1, 10**6]))] = data.draw(
         st.binary(max_size=2)
     )
     path.write_bytes(damaged)
     with suppress(fm.InputError):
-        assert load_project(path).model_dump() == whole.model_dump()
+        assert read_project_file(path).model_dump() == whole.model_dump()
 
 
 def test_a_faulty_writers_project_is_refused_or_works(project):
-    work, refused, worked = Project.load(project), 0, 0
-    work.add(ProjectImage("c", Pixels(SCENE.pixels, "YX"), notes())).read(work.setup.reading)
-    for sheets in ({"a": work.sheets["a"]}, {"c": work.sheets["c"]}):
-        record = Project(work.setup, sheets, work.source).record(project)
+    work, refused, worked = load_project(project), 0, 0
+    work.add(ProjectImage("c", ImageArray(SCENE.pixels, "YX"), {"objects": annotations()})).read(
+        work.setup.reading
+    )
+    for images in ({"a": work.images["a"]}, {"c": work.images["c"]}):
+        record = contents_of(Project(work.setups, images, work.source), project.parent)
         for name, packed in mutants(record, "project"):
             if name.startswith("setup.learning"):  # the models' fuzzing covers those
                 continue
             project.write_bytes(packed())
             try:
-                opened = Project.load(project)
+                opened = load_project(project)
                 setup = opened.setup
-                for sheet in opened.marked():
-                    image = sheet.read(setup.reading)
-                    sheet.notes.markers(image, setup.class_names).by_plane(image)
-                    settle(find_all(None, image), image, sheet.notes.amendments, setup.counting)
+                for image in opened.marked():
+                    pixels = image.read(setup.reading)
+                    image.annotations_for(setup).markers(pixels, setup.class_names).by_plane(pixels)
+                    list(LivePreview().count(opened.setups, image))
                 worked += 1
             except fm.InputError:
                 refused += 1
