@@ -1,6 +1,7 @@
 from .analysis.assay import Analysis as Analysis
 from .analysis.assay import analyse as analyse
 from .analysis.assay import measure as measure
+from .analysis.corrections import Corrections as Corrections
 from .analysis.tracking import tracks_layer_data as tracks_layer_data
 from .batch.report.figure import export_figure as export_figure
 from .classifier.examples import Labelled as Labelled
@@ -12,6 +13,8 @@ from .core.markers import Markers as Markers
 from .core.segmentation import Segmentation as Segmentation
 from .flim.memory import Memory as Memory
 from .flim.model import FlimModel as FlimModel
+from .flim.tuning.evidence import Evidence as Evidence
+from .flim.tuning.quality import Quality as Quality
 from .io.folders import find_images as find_images
 from .io.images import read_image as read_image
 from .io.labels.markers import read_markers as read_markers
@@ -29,10 +32,12 @@ from .settings.images import ImageSettings as ImageSettings
 from .settings.mbnet import MbnetSettings as MbnetSettings
 from .settings.regions import Region as Region
 from .workflows.cross_validate import cross_validate as cross_validate
+from .workflows.distil import distil as distil
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.exports import export_objects as export_objects
 from .workflows.labelled import label_boxes as label_boxes
 from .workflows.labelled import read_labelled as read_labelled
+from .workflows.outline import outline as outline
 from .workflows.run import run as run
 from .workflows.sample import sample as sample
 from .workflows.segment import activation_maps as activation_maps
@@ -44,3 +49,6 @@ from .workflows.train_classifier import train_classifier as train_classifier
 from .workflows.train_mbnet import export as export
 from .workflows.train_mbnet import label_with as label_with
 from .workflows.train_mbnet import train_mbnet as train_mbnet
+from .workflows.tune import Tuning as Tuning
+from .workflows.tune import read_evidence as read_evidence
+from .workflows.tune import tune as tune

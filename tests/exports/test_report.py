@@ -50,7 +50,15 @@ def report(tmp_path):
         counting, settings = changes.get("counting", CountSettings()), BatchSettings(group_by=by)
         design = Design.of(files, counting, settings)
         pipeline = changes.get("pipeline", Pipeline(load_model("nuclei")))
-        run = RunDescription(files, pipeline, None, counting, design, changes.get("corrected", ()))
+        run = RunDescription(
+            files,
+            pipeline,
+            None,
+            counting,
+            design,
+            changes.get("corrected", ()),
+            changes.get("checked", ()),
+        )
         found = Findings(
             counts,
             pd.DataFrame({"image": names, "doubt": doubt, "unlike": unlike}),
@@ -80,9 +88,19 @@ def test_the_images_that_need_a_look_come_first_with_their_reasons(report):
     doubts, unlike = [0.05] * 9 + [0.4], ["", "out of focus"] + [""] * 8
     page = report(counts, doubts, unlike, failures={"bad": "It is cut short."})
     assert flagged(page) == ["bad", "i1", "i2", "i9"]
-    for reason in ("cut short", "out of focus", "3, is far below", "doubt is 0.40"):
+    for reason in ("cut short", "out of focus", "3, is far below", "about 22 missed or false"):
         assert reason in words(page, "concerns")
     assert re.findall('alt="([^"]+)"', page)[:3] == ["i1", "i2", "i9"]
+
+
+def test_images_rank_by_expected_errors_and_checked_ones_are_left_out(report):
+    counts = {f"i{n}": 100 + 4 * n for n in range(10)}
+    doubts = [0.5, 0.52] + [0.2] * 7 + [0.45]
+    assert flagged(report(counts, doubts)) == ["i9", "i1"]
+    assert flagged(report(counts, doubts, ["blur"] + [""] * 9, checked=["i0", "i9"])) == [
+        "i1",
+        "i8",
+    ]
 
 
 def test_chance_and_a_treatment_are_no_outliers(report):
@@ -142,7 +160,7 @@ def test_ten_thousand_images_give_a_small_page(report):
     page = report({f"g{n % 400}_{n}": n % 7 for n in range(10_000)}, 0.9, by="prefix")
     assert "Objects 29,994" in words(page, "summary")
     assert "Another 9,000 rows are in counts.csv" in words(page, "counts")
-    assert "50 most pressing of 10,000" in words(page, "concerns")
+    assert "50 most pressing of 2,856" in words(page, "concerns")
     assert len(page) < 1_000_000
 
 

@@ -23,17 +23,22 @@ def _train(options: Namespace) -> None:
 
     from napari_flim_mbnet.io.labels.masks import read_masked
     from napari_flim_mbnet.io.models import load_model, save_model
+    from napari_flim_mbnet.workflows.distil import distil
     from napari_flim_mbnet.workflows.train_mbnet import label_with, train_mbnet
 
     start = load_model(options.start) if options.start else None
     with progress_bar() as progress:
         if options.teacher:
             masked = label_with(load_model(options.teacher), flags.read_images(options), progress)
+            distillation = distil(masked, settings, start, progress)
+            model = distillation.model
         else:
             masked = list(read_masked(flags.read_images(options), options.masks).values())
-        model = train_mbnet(masked, settings, start, progress)
+            model = train_mbnet(masked, settings, start, progress)
     save_model(model, options.output)
     print(
         f"Trained on {len(masked)} image(s), with {model.parameters:,} parameters. "
         f"Saved {options.output}"
     )
+    if options.teacher:
+        print(distillation)

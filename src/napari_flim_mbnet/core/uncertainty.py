@@ -1,5 +1,7 @@
 """How unsure a model is. Results publish this as `doubt`."""
 
+from typing import Any
+
 import numpy as np
 
 
@@ -17,3 +19,12 @@ def image_uncertainty(probabilities: np.ndarray) -> float:
     """
     weights = 1 - (1 - probabilities) ** 4
     return float(uncertainty(probabilities).sum() / (weights.sum() + 1))
+
+
+def expected_errors(image_uncertainty: Any, count: Any) -> Any:
+    """About how many objects an image's count misses or invents. It takes numbers or columns.
+
+    A candidate of probability p is decided wrongly with a chance of about 2p(1 - p), and
+    `image_uncertainty` is twice that, for each likely candidate and one more.
+    """
+    return image_uncertainty * (count + 1) / 2

@@ -30,6 +30,13 @@ class FlimSettings(Settings):
         le=4000,
         description="A typical object's diameter in pixels. Unset, it comes from the markers.",
     )
+    threshold: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description="With the learned decoder: the score that an object needs. A lower one misses "
+        "fewer objects, and finds more false ones. Unset, the model chooses.",
+    )
     class_names: tuple[str, ...] = Field(
         (), description="Names for the values 1, 3, 4 and so on of marker images."
     )

@@ -117,10 +117,9 @@ def run(
         failures = {name: errors[name] for name in files if name in errors}
         entries = [manifest.entries[name] for name in files if name not in errors]
         progress(len(files), len(files), "Writing the tables")
-        corrected = [
-            n for n, drawn in amended.items() if drawn.corrections.classes or drawn.regions
-        ]
-        described = RunDescription(files, pipeline, children, counting, design, corrected)
+        corrected = [n for n, own in amended.items() if own.regions or not own.corrections.empty]
+        checked = [name for name, own in amended.items() if own.corrections.complete]
+        described = RunDescription(files, pipeline, children, counting, design, corrected, checked)
         summary = Summary(entries, failures, classes, described, settings, manifest)
         manifest.finish(entries, *summary.draft(products, passed_over))
     unlike = {entry.name: entry.unlike for entry in entries if entry.unlike}

@@ -3,29 +3,41 @@
 `images` is indexed by name, and has the columns `count`, `doubt`, `unlike` and `group`.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
 from napari_flim_mbnet.batch.report.tables import number
+from napari_flim_mbnet.core.uncertainty import expected_errors
 
 _FEWEST = 6  # images among which one can stand out
 _FAR = 3.5  # robust standard deviations
-_DOUBTFUL = 0.7  # that of an object whose odds are about three to one
+_LEAST_ERRORS = 0.25  # about those of a single candidate that could be either
+_UNSURE = 0.05  # expected errors for each object
 _EXAMPLES = 6
 
 
-def concerns(images: pd.DataFrame) -> dict[str, list[str]]:
-    """The reasons of each image that has any, the most pressing image first."""
+def concerns(images: pd.DataFrame, checked: Collection[str] = ()) -> dict[str, list[str]]:
+    """The reasons of each image that has any, and that the user has not `checked`.
+
+    Those that are unlike the training images come first, since there the model cannot judge its
+    own errors. The others follow by their expected errors.
+    """
     # The root of a Poisson count has the deviation 1/2, so chance alone flags no rare object.
     away = _standing(np.sqrt(images["count"] + 3 / 8), images["group"], least=0.5)
-    doubtful = _standing(images["doubt"], np.zeros(len(images)), least=0.05) > _FAR
-    # Some models doubt something in every crowded field, and a list of all images would not help.
-    doubtful |= images["doubt"] >= max(_DOUBTFUL, images["doubt"].quantile(0.8))
     outlying, unlike = away.abs() > _FAR, images["unlike"] != ""
     usual = images.groupby("group")["count"].transform("median")
-    rows = images.assign(away=away, usual=usual, doubtful=doubtful)
-    rows = rows.assign(differs=unlike, excess=away.abs() * outlying)[unlike | outlying | doubtful]
-    flagged = rows.sort_values(["differs", "excess", "doubt"], ascending=False)
+    unchecked = ~images.index.isin(checked)
+    errors = expected_errors(images["doubt"], images["count"])
+    # A model doubts something in every crowded field, and a list of all images would not help.
+    doubtful = errors >= max(errors[unchecked].quantile(0.8), _LEAST_ERRORS)
+    doubtful &= errors >= _UNSURE * images["count"]
+    rows = images.assign(away=away, usual=usual, outlying=outlying, doubtful=doubtful)
+    pressing = np.maximum(errors, (images["count"] - usual).abs() * outlying)
+    rows = rows.assign(differs=unlike, errors=errors, pressing=pressing)
+    rows = rows[(unlike | outlying | doubtful) & unchecked]
+    flagged = rows.sort_values(["differs", "pressing"], ascending=False)
     return {name: _reasons(row) for name, row in flagged.to_dict("index").items()}
 
 
@@ -41,13 +53,15 @@ def _reasons(row: dict) -> list[str]:
     reasons = []
     if row["unlike"]:
         reasons.append(f"Unlike the training images: {row['unlike']}.")
-    if row["excess"]:
+    if row["outlying"]:
         reasons.append(
             f"Its count, {number(row['count'])}, is far {'above' if row['away'] > 0 else 'below'} "
             f"the median of {'its group' if row['group'] else 'the batch'}, {number(row['usual'])}."
         )
     if row["doubtful"]:
-        reasons.append(f"The model is unsure here: its doubt is {row['doubt']:.2f} out of 1.")
+        reasons.append(
+            f"The model is unsure here: expect about {max(round(row['errors']), 1):,} missed or false."
+        )
     return reasons
 
 

@@ -43,6 +43,8 @@ class RunDescription(NamedTuple):
     design: Design
     corrected: Collection[str] = ()
     """The images that have corrections or drawn regions."""
+    checked: Collection[str] = ()
+    """Those of them that the user has wholly checked."""
 
 
 class Methods(NamedTuple):
@@ -53,7 +55,7 @@ class Methods(NamedTuple):
 
 
 def methods(run: RunDescription, counted: Collection[str]) -> Methods:
-    files, pipeline, children, counting, design, corrected = run
+    files, pipeline, children, counting, design, corrected, _ = run
     model, checker = pipeline.model, pipeline.classifier
     models = {"Model": model} | ({"Classifier": checker} if checker else {})
     models |= {"Model of the children": children.model} if children else {}

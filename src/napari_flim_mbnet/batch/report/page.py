@@ -94,7 +94,7 @@ def write_report(
     images = images.fillna({"doubt": 0, "unlike": ""})
     keys = design.groups if found.regions is None else design.groups.assign(region=found.regions)
     images["group"] = joined_names(keys.loc[images.index]) if len(keys.columns) else ""
-    reasons = concerns(images)
+    reasons = concerns(images, run.checked)
 
     def safe(name: str, message: str) -> str:
         return _without_folders(message, [files[name].path, folder.labels(name), Path(path)])

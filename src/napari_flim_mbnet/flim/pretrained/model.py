@@ -62,7 +62,7 @@ class PretrainedFlimModel(FlimModel):
     """The classes, from 0, that make up each kind of object, the outermost first."""
     scoring: Scoring = Scoring()
     threshold: float = Field(THRESHOLD, ge=0, le=1)
-    """The score that an object needs."""
+    """The score that an object needs. At 0, even the faintest near misses are found."""
     constraints: tuple[ClickConstraint, ...] = ()
 
     takes_diameter: ClassVar[bool] = True
@@ -124,6 +124,8 @@ class PretrainedFlimModel(FlimModel):
         maps = grid.crop(predict(self.weights, self.layer, embedded).maps)
         labels = objects.candidates(maps)
         candidates = objects.WorkingObjects(labels, self.scoring.scores(sureness_of(labels, maps)))
+        if self.threshold == 0:
+            candidates = objects.with_faint_ones(candidates, maps)
         found = candidates.kept(candidates.scores >= self.threshold)
         clicks = [
             (grid.working_point(click.point), click.label)

@@ -1,0 +1,1 @@
+"""Learn from everything that the user did: markers, outlines, corrections and verdicts."""
