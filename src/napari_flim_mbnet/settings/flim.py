@@ -56,9 +56,13 @@ class FlimSettings(Settings):
         3, ge=0, le=32, description="The radius in pixels of the disk that a click marks."
     )
     decoder: Literal["learned", "contour", "mean"] = Field(
-        "contour",
-        description="learned takes scale, shape and appearance from the markers; mean is the "
-        "paper's adaptive decoder, followed by Otsu's threshold and the area filter.",
+        "learned",
+        description="learned uses a pretrained network, for objects of any shape; contour traces "
+        "round outlines; mean is the paper's adaptive decoder, with Otsu's threshold and an area "
+        "filter. The settings of blocks, kernels and pooling are for the last two.",
+    )
+    refine: bool = Field(
+        False, description="With the learned decoder: redraw the outlines with Dynamic Trees."
     )
     dynamic_trees: bool = Field(
         True, description="With the mean decoder: redraw the outlines with Dynamic Trees."

@@ -47,6 +47,8 @@ def search_architecture(
 ) -> Search:
     """Try each architecture. The best mean F1 of the pixels wins, and of equals the smallest."""
     grid, validation = grid or GridSettings(), _validation(marked, masked)
+    if settings.decoder == "learned":  # the pretrained network has no blocks to choose
+        settings = settings.model_copy(update={"decoder": "contour"})
     choices = list(product(grid.try_kernel_sizes, grid.try_kernels_per_marker, grid.try_blocks))
     models, rows = [], []
     for done, values in enumerate(choices):

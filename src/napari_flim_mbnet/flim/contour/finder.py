@@ -14,7 +14,7 @@ from napari_flim_mbnet.core.uncertainty import image_uncertainty
 from napari_flim_mbnet.flim.contour.constraints import MarkerConstraint, obey
 from napari_flim_mbnet.flim.contour.inputs import Inputs
 from napari_flim_mbnet.flim.contour.learned_decoder import LearnedDecoder
-from napari_flim_mbnet.flim.contour.outlining import redraw
+from napari_flim_mbnet.flim.outlining import redraw
 from napari_flim_mbnet.instances.parts import divide
 from napari_flim_mbnet.instances.star_convex.detection import (
     accept,

@@ -22,7 +22,8 @@ class WorkingGrid:
     """The grid is that of the whole image, so every tile gets the same values."""
 
     def __init__(self, planes: np.ndarray, thickness: float, tile: Tile | None) -> None:
-        self._planes, self._tile = planes, tile
+        self._planes = planes
+        self._brightness = tile.statistics if tile else measure_brightness(planes)
         self._corner = tile.corner if tile else (0, 0)
         whole: Array = _Placed(planes, tile) if tile else planes
         self._working = resized(whole, thickness)
@@ -41,9 +42,8 @@ class WorkingGrid:
 
     def embed(self, weights: NetworkWeights, inputs: NetworkInput) -> tuple[np.ndarray, Embedded]:
         """The normalized planes on the grid, and the body's pass over them."""
-        brightness = self._tile.statistics if self._tile else measure_brightness(self._planes)
         rows, columns = self._spans
-        window = working_window(self._working, rows, columns, inputs, brightness)
+        window = working_window(self._working, rows, columns, inputs, self._brightness)
         return window, recall_if_in_use(
             lambda: (
                 hashlib.sha256(window.tobytes()).digest(),
@@ -53,6 +53,10 @@ class WorkingGrid:
             ),
             lambda: embed(weights, inputs, window, (0, 0)),
         )
+
+    def normalized(self, inputs: NetworkInput) -> np.ndarray:
+        """The planes on their own pixels."""
+        return inputs.normalize(self._planes.astype(np.float32), self._brightness)
 
     def crop(self, maps: np.ndarray) -> np.ndarray:
         """Without what filled them up to whole periods."""

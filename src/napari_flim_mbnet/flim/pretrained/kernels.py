@@ -12,6 +12,9 @@ from napari_flim_mbnet.flim.patches import Marker, cluster_centres
 from napari_flim_mbnet.flim.pretrained.windows import WindowedImage
 from napari_flim_mbnet.settings.flim import FlimSettings
 
+MOST_KERNELS = 128
+"""However many markers there are. The labels share them equally."""
+
 _PIECE = 32  # working pixels a side: a longer stroke counts as several markers
 
 
@@ -31,14 +34,13 @@ def kernels_of(
     settings: FlimSettings,
 ) -> MarkerKernels:
     """A click gives one kernel, and each piece of a stroke `kernels_per_marker` of them."""
-    settings = settings.model_copy(update={"max_kernels": 128})
     pieces = [
         piece for marker in markers for piece in _pieces(images, marker, thicknesses[marker.image])
     ]
     labels = np.array([piece.label for piece in pieces])
     chosen = [
         pieces[index]
-        for members, share in label_quotas(labels, settings.max_kernels)
+        for members, share in label_quotas(labels, MOST_KERNELS)
         for index in evenly(members.tolist(), share)
     ]
 
@@ -57,7 +59,7 @@ def kernels_of(
     return _joined(
         [
             _reduced(MarkerKernels(*(field[members] for field in bank)), share, settings)
-            for members, share in label_quotas(bank.labels, settings.max_kernels)
+            for members, share in label_quotas(bank.labels, MOST_KERNELS)
         ]
     )
 

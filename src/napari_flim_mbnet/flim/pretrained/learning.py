@@ -26,8 +26,8 @@ from napari_flim_mbnet.settings.flim import FlimSettings
 _SIZED_CLICKS = 16  # at most so many object clicks tell the size
 _GUESSED_SIZE = 100.0  # pixels across an object, until that is known
 _REFINEMENTS = 3
-NEAR_ENOUGH = 0.25  # octaves between a zoom and the one that it asks for
-VARIED = 0.7  # octaves between the objects of two marked images, past which sizes vary
+_NEAR_ENOUGH = 0.25  # octaves between a zoom and the one that it asks for
+_VARIED = 0.7  # octaves between the objects of two marked images, past which sizes vary
 _MOST_CONSTRAINTS = 1000
 _STAGES = ("Finding the objects' size", "Taking kernels from the markers")
 
@@ -75,10 +75,10 @@ def learn_pretrained_model(
         images = windowed(settings.object_diameter)
         thicknesses = [settings.object_diameter] * len(images)
     else:
-        sized, images = evenly(object_clicks, _SIZED_CLICKS), windowed(_GUESSED_SIZE)
-        guess = sizing.guess_from_clicks([(images[c.image], c.pixels[0]) for c in sized])
+        images = windowed(_GUESSED_SIZE)
+        guess = sizing.guess_from_clicks(_sized(images, clicks))
         images = windowed(sizing.rounded(guess))
-        thicknesses = _thicknesses(images, markers, sized, sizing.rounded(guess), settings)
+        thicknesses = _thicknesses(images, markers, clicks, sizing.rounded(guess), settings)
     thickness = sorted(thicknesses)[len(thicknesses) // 2]
 
     stage = 1
@@ -119,10 +119,22 @@ def _layer(kernels: MarkerKernels, weights: NetworkWeights) -> FlimLayer:
     return FlimLayer(kernels.values, kernels.labels > 0, weights.sharpness)
 
 
+def _sized(images: Sequence[WindowedImage], clicks: Sequence[Marker]) -> list[sizing.SizedClick]:
+    """The object clicks that tell the size."""
+    backgrounds = [
+        np.array([c.pixels[0] for c in clicks if c.image == index and not c.label], int)
+        for index in range(len(images))
+    ]
+    return [
+        sizing.SizedClick(images[c.image], c.pixels[0], backgrounds[c.image].reshape(-1, 2))
+        for c in evenly([click for click in clicks if click.label], _SIZED_CLICKS)
+    ]
+
+
 def _thicknesses(
     images: Sequence[WindowedImage],
     markers: Sequence[Marker],
-    object_clicks: Sequence[Marker],
+    clicks: Sequence[Marker],
     thickness: float,
     settings: FlimSettings,
 ) -> list[float]:
@@ -131,21 +143,19 @@ def _thicknesses(
     A first guess knows nothing of the other markers. With their kernels, the network can tell a
     cell from its nucleus, so it is asked again.
     """
-    clicks = [(images[click.image], click.pixels[0]) for click in object_clicks]
-    owners = np.array([click.image for click in object_clicks])
+    sized = _sized(images, clicks)
     for _ in range(_REFINEMENTS):
         layer = _layer(
             kernels_of(images, markers, [thickness] * len(images), settings), images[0].weights
         )
-        votes = sizing.votes_at(clicks, thickness, layer)
-        if abs(np.log2(votes.median() / thickness)) < NEAR_ENOUGH:
+        votes = sizing.votes_at(sized, thickness, layer)
+        if abs(np.log2(votes.median() / thickness)) < _NEAR_ENOUGH:
             break
         thickness = sizing.rounded(votes.median())
 
     thicknesses = [thickness] * len(images)
-    for index in np.unique(owners):
-        own = sizing.Votes(votes.octaves[owners == index], votes.weights[owners == index])
-        offsets = own.octaves - np.log2(thickness)
-        if len(offsets) > 1 and abs(np.median(offsets)) > VARIED:
-            thicknesses[index] = sizing.thickness_in(images[index], layer, thickness)
+    for index, image in enumerate(images):
+        offsets = votes.octaves[[click.image is image for click in sized]] - np.log2(votes.median())
+        if len(offsets) > 1 and abs(np.median(offsets)) > _VARIED:
+            thicknesses[index] = sizing.thickness_in(image, layer, thickness)
     return thicknesses

@@ -1,6 +1,7 @@
 """The default model: the pretrained network, with a FLIM layer whose kernels come from markers."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -28,19 +29,20 @@ from napari_flim_mbnet.flim.network.architecture import (
 )
 from napari_flim_mbnet.flim.network.flim_layer import VOTES, FlimLayer
 from napari_flim_mbnet.flim.network.weights import NetworkWeights, pretrained_weights
+from napari_flim_mbnet.flim.outlining import redraw
 from napari_flim_mbnet.flim.pretrained import objects, sizing
 from napari_flim_mbnet.flim.pretrained.classes import ClassVoter
 from napari_flim_mbnet.flim.pretrained.constraints import ClickConstraint, obey
 from napari_flim_mbnet.flim.pretrained.embedding import kernel_length, predict
 from napari_flim_mbnet.flim.pretrained.grid import WorkingGrid
 from napari_flim_mbnet.flim.pretrained.inputs import Brightness, NetworkInput, measure_brightness
+from napari_flim_mbnet.flim.pretrained.kernels import MOST_KERNELS
 from napari_flim_mbnet.flim.pretrained.scoring import THRESHOLD, Scoring, sureness_of
 from napari_flim_mbnet.flim.pretrained.windows import WindowedImage
 from napari_flim_mbnet.instances.parts import divide
 from napari_flim_mbnet.settings.flim import FlimSettings
 
 _THICKEST = 4000  # image pixels
-_MOST_KERNELS = 1024
 _TILE_SIDE = 1536  # working pixels
 _MOST_TILE_SIDE = 4096  # image pixels
 _DIMMEST_PLANE = 1 / 3  # of a stack's contrast; a fainter plane is stretched no further
@@ -92,7 +94,7 @@ class PretrainedFlimModel(FlimModel):
         require("channels", max(self.inputs.shown) < self.channels)
         require("kernels", labels.ndim == 1 and labels.dtype.kind == "i")
         require("kernels", self.kernels.shape == (len(labels), kernel_length(self.channels)))
-        require("kernels", len(labels) <= _MOST_KERNELS and np.all(np.abs(self.kernels) < 1e3))
+        require("kernels", len(labels) <= MOST_KERNELS and np.all(np.abs(self.kernels) < 1e3))
         require("kernels", np.all((labels >= 0) & (labels <= classes)))
         require("classes", sorted(sum(self.kinds, ())) == list(range(classes)) and all(self.kinds))
         require("markers", all(click.label <= classes for click in self.constraints))
@@ -145,10 +147,20 @@ class PretrainedFlimModel(FlimModel):
             image_uncertainty(candidates.scores),
         )
         result = renumbered(result) if grid.zoom > 1 else result
+        if self.settings.refine:
+            result = replace(result, labels=self._redrawn(result.labels, grid, maps, diameter))
         if all(len(kind) == 1 for kind in self.kinds):
             return result
         fine_votes = enlarge(votes, EMBEDDING_STRIDE, window.shape[1:])
-        return divide(result, self.kinds, grid.on_image(fine_votes), grid.on_image(window))
+        return divide(result, self.kinds, grid.on_image(fine_votes), grid.normalized(self.inputs))
+
+    def _redrawn(
+        self, labels: np.ndarray, grid: WorkingGrid, maps: np.ndarray, diameter: float | None
+    ) -> np.ndarray:
+        """By Dynamic Trees, on the image's own pixels."""
+        radii = np.full(labels.max(), (diameter or self.thickness) / 2)
+        odds = grid.on_image(maps[None, FOREGROUND])[0]
+        return redraw(labels, odds, radii, grid.normalized(self.inputs), 1)
 
     def find_diameter(self, planes: Array) -> float | None:
         if not self.sizes_vary:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from napari_flim_mbnet.compiled.threads import each
+from napari_flim_mbnet.core.lazy import evenly
 from napari_flim_mbnet.flim.network.architecture import (
     EMBEDDING_STRIDE,
     FOREGROUND,
@@ -16,16 +17,26 @@ from napari_flim_mbnet.flim.network.architecture import (
 from napari_flim_mbnet.flim.network.cpu_inference import Prediction
 from napari_flim_mbnet.flim.network.flim_layer import FlimLayer
 from napari_flim_mbnet.flim.pretrained.embedding import kernel_length, predict
-from napari_flim_mbnet.flim.pretrained.windows import WindowedImage
+from napari_flim_mbnet.flim.pretrained.objects import candidates
+from napari_flim_mbnet.flim.pretrained.windows import SIDE, WindowedImage
 
 THINNEST = 3.0
 """In image pixels. Smaller objects are enlarged no further."""
 
 _STEPS = 4  # of thickness in an octave, so that a new click seldom changes the zoom
-_LADDER = 5 * 2.0 ** np.arange(8)
+_LADDER = 3.5 * 2.5 ** np.arange(6)
 _GLANCE = 64  # working pixels a side of a window at a click
+_GLANCES = 9  # clicks that get one
 _FIELD = 160  # and of one that looks for objects
 _VOTE_WIDTH = 0.4  # octaves
+
+
+class SizedClick(NamedTuple):
+    image: WindowedImage
+    point: np.ndarray
+    """Of a click on an object."""
+    background: np.ndarray
+    """(N, 2) the image's clicks on the background."""
 
 
 class Votes(NamedTuple):
@@ -35,13 +46,13 @@ class Votes(NamedTuple):
 
     def winner(self) -> float:
         """The thickness with the most weight near it."""
-        choices = np.arange(np.log2(THINNEST), np.log2(_LADDER[-1]) + 1, 1 / 16)
+        choices = np.arange(np.log2(THINNEST), np.log2(_LADDER[-1]) + 2, 1 / 16)
         nearness = np.exp(-0.5 * np.square((self.octaves - choices[:, None]) / _VOTE_WIDTH))
         return float(2 ** choices[(nearness @ self.weights).argmax()])
 
     def median(self) -> float:
         order = np.argsort(self.octaves)
-        totals = self.weights[order].cumsum()
+        totals = self.weights[order].clip(0).cumsum()
         return float(2 ** self.octaves[order][totals.searchsorted(totals[-1] / 2)])
 
 
@@ -56,31 +67,45 @@ def unclicked_layer(image: WindowedImage) -> FlimLayer:
 
 
 def ladder(image: WindowedImage) -> list[float]:
-    """The thicknesses that fit into the image, an octave apart."""
+    """The thicknesses that fit into the image, from the thinnest on."""
     return [step for step in _LADDER.tolist() if step <= max(min(image.planes.shape[1:]), 10) / 2]
 
 
 def votes_at(
-    clicks: Sequence[tuple[WindowedImage, np.ndarray]],
-    thickness: float,
-    layer: FlimLayer,
-    *side: int,
+    clicks: Sequence[SizedClick], thickness: float, layer: FlimLayer, side: int = SIDE
 ) -> Votes:
-    """One vote for the object under each click, seen as if it had this `thickness`."""
+    """One vote for the object under each click, seen as if it had this `thickness`.
 
-    def vote(click: tuple[WindowedImage, np.ndarray]) -> tuple[float, float]:
-        image, point = click[0], click[0].working_points(click[1], thickness)
-        window = image.around(point, thickness, *side)
-        octaves, weights = _votes(predict(image.weights, layer, window), thickness)
-        return octaves[window.cells(point)], weights[window.cells(point)]
+    It counts against that size if a background click lies deep in the same object. So spots are
+    told from the nucleus that holds them.
+    """
+
+    def vote(click: SizedClick) -> tuple[float, float]:
+        image = click.image
+        point = image.working_points(click.point, thickness)
+        window = image.around(point, thickness, side)
+        prediction = predict(image.weights, layer, window)
+        octaves, weights = _votes(prediction, thickness)
+        background = image.working_points(click.background, thickness) - window.corner
+        sign = -1 if _share_an_object(prediction.maps, point - window.corner, background) else 1
+        return octaves[window.cells(point)], sign * weights[window.cells(point)]
 
     return Votes(*np.array(each(vote, clicks)).T)
 
 
-def guess_from_clicks(clicks: Sequence[tuple[WindowedImage, np.ndarray]]) -> float:
+def _share_an_object(maps: np.ndarray, point: np.ndarray, others: np.ndarray) -> bool:
+    others = others[((others >= 0) & (others < maps.shape[1:])).all(axis=1)]
+    deep = others[maps[[FOREGROUND, HEIGHT]][:, *others.T].min(axis=0) > 0]
+    if not len(deep):
+        return False
+    labels = candidates(maps)
+    return bool(labels[*point] and labels[*point] in labels[*deep.T])
+
+
+def guess_from_clicks(clicks: Sequence[SizedClick]) -> float:
     """From glances at every zoom, which need no kernels."""
-    image = clicks[0][0]
-    votes = [votes_at(clicks, step, unclicked_layer(image), _GLANCE) for step in ladder(image)]
+    image, glanced = clicks[0].image, evenly(clicks, _GLANCES)
+    votes = [votes_at(glanced, step, unclicked_layer(image), _GLANCE) for step in ladder(image)]
     return Votes(*np.hstack(votes)).winner()
 
 

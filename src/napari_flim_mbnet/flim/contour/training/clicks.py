@@ -8,8 +8,6 @@ import numpy as np
 from napari_flim_mbnet.compiled.jit import jit
 from napari_flim_mbnet.flim.patches import Marker
 
-_SPACING = 16  # pixels along a stroke
-_MOST_CLICKS = 12  # per stroke
 _MOST_COLOURS = 32  # of each label
 _CHUNK = 512  # pixels whose sums stay in the cache
 
@@ -24,19 +22,6 @@ class Click(NamedTuple):
 
 
 Labelled = TypeVar("Labelled", Click, Marker)
-
-
-def clicks_of(marker: Marker) -> list[Click]:
-    """The middle of a disk, or evenly spaced pixels along a stroke."""
-    if len(marker.pixels) == 1:
-        return [Click(marker.image, marker.pixels[0], marker.label)]
-    axis = np.ptp(marker.pixels, axis=0).argmax()
-    pixels = marker.pixels[np.argsort(marker.pixels[:, axis], kind="stable")]
-    count = min(np.ptp(pixels[:, axis]) // _SPACING + 1, _MOST_CLICKS, len(pixels))
-    return [
-        Click(marker.image, piece[np.square(piece - piece.mean(0)).sum(1).argmin()], marker.label)
-        for piece in np.array_split(pixels, count)
-    ]
 
 
 def some_of_each(marks: Sequence[Labelled], most: int = _MOST_COLOURS) -> list[Labelled]:

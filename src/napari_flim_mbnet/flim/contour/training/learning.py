@@ -15,7 +15,7 @@ from napari_flim_mbnet.flim.contour.model import ContourFlimModel
 from napari_flim_mbnet.flim.contour.training.cached_image import CachedImage
 from napari_flim_mbnet.flim.contour.training.calibration import find_polarity, learn_inputs
 from napari_flim_mbnet.flim.contour.training.click_to_mask import Grown, grow
-from napari_flim_mbnet.flim.contour.training.clicks import Click, clicks_of, some_of_each
+from napari_flim_mbnet.flim.contour.training.clicks import Click, some_of_each
 from napari_flim_mbnet.flim.contour.training.decoder_training import DecoderTraining, TrainingImage
 from napari_flim_mbnet.flim.contour.training.examples import (
     LabelledPixels,
@@ -28,7 +28,7 @@ from napari_flim_mbnet.flim.contour.training.mosaic import PatchMosaic
 from napari_flim_mbnet.flim.encoder import learn_encoder
 from napari_flim_mbnet.flim.memory import Memory
 from napari_flim_mbnet.flim.model import feature_points_of
-from napari_flim_mbnet.flim.patches import Marker
+from napari_flim_mbnet.flim.patches import Marker, clicks_of
 from napari_flim_mbnet.instances.star_convex.shape_prior import ShapePrior
 from napari_flim_mbnet.settings.flim import FlimSettings
 
@@ -58,7 +58,11 @@ def learn_contour_model(
         progress(stage, len(_STAGES), _STAGES[stage])
 
     pictures = [CachedImage(planes, name, memory, pulse) for planes, name in images]
-    clicks = [click for marker in markers for click in clicks_of(marker)]
+    clicks = [
+        Click(one.image, one.pixels[0], one.label)
+        for marker in markers
+        for one in clicks_of(marker)
+    ]
     polarity = find_polarity(pictures, clicks)
     grown, typical = grow(pictures, clicks, polarity, settings.object_diameter, pulse)
     for label, name in enumerate(class_names, 1):
