@@ -11,8 +11,8 @@ from scipy.sparse import csgraph
 
 from napari_flim_mbnet.compiled.jit import jit
 
-BORDER = 0.25
-MIX = 0.75
+_BORDER = 0.25  # the mean evidence along a border that keeps two basins apart
+_PARTING = 0.75  # the flow's share in that evidence; the rest is the height's
 _ROUNDS = 4
 
 
@@ -20,7 +20,7 @@ def follow_flows(mask: np.ndarray, flow: np.ndarray, height: np.ndarray) -> np.n
     """Label an (H, W) mask, given (2, H, W) unit vectors and a height that is 0 on outlines."""
     labels = np.zeros(mask.shape, np.int32)
     count = _basins(mask, flow, labels)
-    first, second, evidence = _borders(labels, flow, height, MIX)
+    first, second, evidence = _borders(labels, flow, height)
     lengths, owners = np.ones(len(first)), np.arange(count + 1)
     for _ in range(_ROUNDS):
         first, second, evidence, lengths = _pooled(first, second, evidence, lengths, len(owners))
@@ -44,7 +44,7 @@ def _merge_weakest(
     first: np.ndarray, second: np.ndarray, strengths: np.ndarray, count: int
 ) -> np.ndarray:
     """Each basin's new number, after it joined the neighbour behind its weakest weak border."""
-    weakest = np.full(count, BORDER)
+    weakest = np.full(count, _BORDER)
     np.minimum.at(weakest, first, strengths)
     np.minimum.at(weakest, second, strengths)
     joined = (strengths == weakest[first]) | (strengths == weakest[second])
@@ -82,7 +82,7 @@ def _basins(mask: np.ndarray, flow: np.ndarray, labels: np.ndarray) -> int:
 
 @jit()
 def _borders(
-    labels: np.ndarray, flow: np.ndarray, height: np.ndarray, mix: float
+    labels: np.ndarray, flow: np.ndarray, height: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each two neighbouring pixels of different basins: both basins, and a number that is
     near 1 on a sure outline and near 0 within an object."""
@@ -106,6 +106,6 @@ def _borders(
                 parting = parting if after[axis] > before[axis] else 0
                 depth = 1 - min(height[y, x], height[y + down, x + across])
                 first[count], second[count] = labels[y, x], other
-                evidence[count] = mix * parting + (1 - mix) * depth
+                evidence[count] = _PARTING * parting + (1 - _PARTING) * depth
                 count += 1
     return first[:count], second[:count], evidence[:count]

@@ -10,24 +10,19 @@ from napari_flim_mbnet.core.markers import BACKGROUND
 from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.flim.memory import Memory
 from napari_flim_mbnet.flim.model import FeaturePoint
-from napari_flim_mbnet.flim.network.flim_layer import FlimLayer
 from napari_flim_mbnet.flim.network.weights import NetworkWeights, pretrained_weights
 from napari_flim_mbnet.flim.patches import Marker, clicks_of
 from napari_flim_mbnet.flim.pretrained import sizing
 from napari_flim_mbnet.flim.pretrained.clicked_objects import clicked_objects, kinds_of, scoring_of
 from napari_flim_mbnet.flim.pretrained.constraints import ClickConstraint
 from napari_flim_mbnet.flim.pretrained.inputs import Brightness, NetworkInput, measure_brightness
-from napari_flim_mbnet.flim.pretrained.kernels import MarkerKernels, kernels_of
+from napari_flim_mbnet.flim.pretrained.kernels import kernels_of
 from napari_flim_mbnet.flim.pretrained.model import PretrainedFlimModel
 from napari_flim_mbnet.flim.pretrained.windows import WindowedImage
 from napari_flim_mbnet.preprocessing.repair import Repair
 from napari_flim_mbnet.settings.flim import FlimSettings
 
-_SIZED_CLICKS = 16  # at most so many object clicks tell the size
 _GUESSED_SIZE = 100.0  # pixels across an object, until that is known
-_REFINEMENTS = 3
-_NEAR_ENOUGH = 0.25  # octaves between a zoom and the one that it asks for
-_VARIED = 0.7  # octaves between the objects of two marked images, past which sizes vary
 _MOST_CONSTRAINTS = 1000
 _STAGES = ("Finding the objects' size", "Taking kernels from the markers")
 
@@ -72,14 +67,11 @@ def learn_pretrained_model(
     clicks = [click for marker in markers for click in clicks_of(marker)]
     object_clicks = [click for click in clicks if click.label]
     if settings.object_diameter:
-        images = windowed(settings.object_diameter)
-        thicknesses = [settings.object_diameter] * len(images)
+        thicknesses = [settings.object_diameter] * len(marked)
     else:
-        images = windowed(_GUESSED_SIZE)
-        guess = sizing.guess_from_clicks(_sized(images, clicks))
-        images = windowed(sizing.rounded(guess))
-        thicknesses = _thicknesses(images, markers, clicks, sizing.rounded(guess), settings)
+        thicknesses = sizing.thicknesses_at(windowed(_GUESSED_SIZE), clicks)
     thickness = sorted(thicknesses)[len(thicknesses) // 2]
+    images = windowed(thickness)
 
     stage = 1
     pulse()
@@ -113,49 +105,3 @@ def learn_pretrained_model(
 def survey(planes: Array, object_size: float) -> tuple[Repair, Brightness]:
     repair = Repair.of(planes, object_size)
     return repair, measure_brightness(repair.in_box(repair.masked(planes)))
-
-
-def _layer(kernels: MarkerKernels, weights: NetworkWeights) -> FlimLayer:
-    return FlimLayer(kernels.values, kernels.labels > 0, weights.sharpness)
-
-
-def _sized(images: Sequence[WindowedImage], clicks: Sequence[Marker]) -> list[sizing.SizedClick]:
-    """The object clicks that tell the size."""
-    backgrounds = [
-        np.array([c.pixels[0] for c in clicks if c.image == index and not c.label], int)
-        for index in range(len(images))
-    ]
-    return [
-        sizing.SizedClick(images[c.image], c.pixels[0], backgrounds[c.image].reshape(-1, 2))
-        for c in evenly([click for click in clicks if click.label], _SIZED_CLICKS)
-    ]
-
-
-def _thicknesses(
-    images: Sequence[WindowedImage],
-    markers: Sequence[Marker],
-    clicks: Sequence[Marker],
-    thickness: float,
-    settings: FlimSettings,
-) -> list[float]:
-    """For each image. They are all the same, unless the images plainly differ.
-
-    A first guess knows nothing of the other markers. With their kernels, the network can tell a
-    cell from its nucleus, so it is asked again.
-    """
-    sized = _sized(images, clicks)
-    for _ in range(_REFINEMENTS):
-        layer = _layer(
-            kernels_of(images, markers, [thickness] * len(images), settings), images[0].weights
-        )
-        votes = sizing.votes_at(sized, thickness, layer)
-        if abs(np.log2(votes.median() / thickness)) < _NEAR_ENOUGH:
-            break
-        thickness = sizing.rounded(votes.median())
-
-    thicknesses = [thickness] * len(images)
-    for index, image in enumerate(images):
-        offsets = votes.octaves[[click.image is image for click in sized]] - np.log2(votes.median())
-        if len(offsets) > 1 and abs(np.median(offsets)) > _VARIED:
-            thicknesses[index] = sizing.thickness_in(image, layer, thickness)
-    return thicknesses

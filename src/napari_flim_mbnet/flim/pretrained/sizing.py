@@ -16,27 +16,21 @@ from napari_flim_mbnet.flim.network.architecture import (
 )
 from napari_flim_mbnet.flim.network.cpu_inference import Prediction
 from napari_flim_mbnet.flim.network.flim_layer import FlimLayer
-from napari_flim_mbnet.flim.pretrained.embedding import kernel_length, predict
+from napari_flim_mbnet.flim.patches import Marker
+from napari_flim_mbnet.flim.pretrained.embedding import Embedded, predict
 from napari_flim_mbnet.flim.pretrained.objects import candidates
-from napari_flim_mbnet.flim.pretrained.windows import SIDE, WindowedImage
+from napari_flim_mbnet.flim.pretrained.windows import WindowedImage
 
 THINNEST = 3.0
 """In image pixels. Smaller objects are enlarged no further."""
 
+_LADDER = 3.5 * 2.5 ** np.arange(6)  # the thicknesses that are tried
 _STEPS = 4  # of thickness in an octave, so that a new click seldom changes the zoom
-_LADDER = 3.5 * 2.5 ** np.arange(6)
 _GLANCE = 64  # working pixels a side of a window at a click
-_GLANCES = 9  # clicks that get one
-_FIELD = 160  # and of one that looks for objects
+_OBJECT_GLANCES, _BACKGROUND_GLANCES = 9, 6
+_FIELD = 160  # working pixels a side of a window that looks for objects
 _VOTE_WIDTH = 0.4  # octaves
-
-
-class SizedClick(NamedTuple):
-    image: WindowedImage
-    point: np.ndarray
-    """Of a click on an object."""
-    background: np.ndarray
-    """(N, 2) the image's clicks on the background."""
+_OWN_SIZE = 3  # an image has a size of its own if that gets so many times the common one's votes
 
 
 class Votes(NamedTuple):
@@ -44,53 +38,78 @@ class Votes(NamedTuple):
     """Each vote's log2 of the thickness in image pixels."""
     weights: np.ndarray
 
+    def support(self, octaves: np.ndarray) -> np.ndarray:
+        """The weight near each of some thicknesses."""
+        distances = (self.octaves - octaves[..., None]) / _VOTE_WIDTH
+        return np.exp(-np.square(distances) / 2) @ self.weights
+
     def winner(self) -> float:
-        """The thickness with the most weight near it."""
         choices = np.arange(np.log2(THINNEST), np.log2(_LADDER[-1]) + 2, 1 / 16)
-        nearness = np.exp(-0.5 * np.square((self.octaves - choices[:, None]) / _VOTE_WIDTH))
-        return float(2 ** choices[(nearness @ self.weights).argmax()])
-
-    def median(self) -> float:
-        order = np.argsort(self.octaves)
-        totals = self.weights[order].clip(0).cumsum()
-        return float(2 ** self.octaves[order][totals.searchsorted(totals[-1] / 2)])
+        steps = round(_STEPS * (choices[self.support(choices).argmax()] - np.log2(THICKNESS)))
+        return max(THICKNESS * 2 ** (steps / _STEPS), THINNEST)
 
 
-def rounded(thickness: float) -> float:
-    steps = round(_STEPS * np.log2(thickness / THICKNESS))
-    return max(THICKNESS * 2 ** (steps / _STEPS), THINNEST)
+def thicknesses_at(images: Sequence[WindowedImage], clicks: Sequence[Marker]) -> list[float]:
+    """For each marked image. They are all the same, unless the images plainly differ."""
+    objects = evenly([click for click in clicks if click.label], _OBJECT_GLANCES)
+    background = [click for click in clicks if not click.label]
+    steps = _ladder(images[objects[0].image])
+    ballots = np.array([_glance(images, objects, background, step) for step in steps])
+    common = Votes(*ballots.reshape(-1, 2).T).winner()
+    thicknesses = [common] * len(images)
+    for index in range(len(images)):
+        is_own = [click.image == index for click in objects]
+        if sum(is_own) > 1:
+            votes = Votes(*ballots[:, is_own].reshape(-1, 2).T)
+            for_own, for_common = votes.support(np.log2([votes.winner(), common]))
+            thicknesses[index] = votes.winner() if for_own > _OWN_SIZE * for_common else common
+    return thicknesses
 
 
-def unclicked_layer(image: WindowedImage) -> FlimLayer:
-    kernels = np.zeros((0, kernel_length(len(image.planes))))
-    return FlimLayer(kernels, np.zeros(0, bool), image.weights.sharpness)
+def thickness_in(image: WindowedImage, layer: FlimLayer, usual: float | None) -> float:
+    """Of the objects that are plainest to see: within two octaves of the `usual` one, if any."""
+    steps = [max(usual * factor, THINNEST) for factor in (0.4, 1, 2.5)] if usual else _ladder(image)
+    votes = Votes(*np.hstack([_survey(image, layer, step) for step in steps]))
+    return votes.winner() if votes.weights.size else usual or THICKNESS
 
 
-def ladder(image: WindowedImage) -> list[float]:
-    """The thicknesses that fit into the image, from the thinnest on."""
-    return [step for step in _LADDER.tolist() if step <= max(min(image.planes.shape[1:]), 10) / 2]
+def _ladder(image: WindowedImage) -> list[float]:
+    """The thicknesses that fit into the image."""
+    return [step for step in _LADDER.tolist() if step <= max(min(image.planes.shape[1:]), 10) / 1.5]
 
 
-def votes_at(
-    clicks: Sequence[SizedClick], thickness: float, layer: FlimLayer, side: int = SIDE
-) -> Votes:
-    """One vote for the object under each click, seen as if it had this `thickness`.
+def _glance(
+    images: Sequence[WindowedImage],
+    objects: Sequence[Marker],
+    background: Sequence[Marker],
+    thickness: float,
+) -> list[tuple[float, float]]:
+    """A vote for the object under each click, as the other clicks find it at this `thickness`.
 
     It counts against that size if a background click lies deep in the same object. So spots are
     told from the nucleus that holds them.
     """
 
-    def vote(click: SizedClick) -> tuple[float, float]:
-        image = click.image
-        point = image.working_points(click.point, thickness)
-        window = image.around(point, thickness, side)
+    def look_at(click: Marker) -> tuple[Embedded, np.ndarray]:
+        point = images[click.image].working_points(click.pixels[0], thickness)
+        return images[click.image].around(point, thickness, _GLANCE), point
+
+    views = each(look_at, [*objects, *evenly(background, _BACKGROUND_GLANCES)])
+    kernels = np.array([window.embeddings[:, *window.cells(point)] for window, point in views])
+    numbers = np.arange(len(views))
+
+    def vote(number: int) -> tuple[float, float]:
+        (window, point), image = views[number], images[objects[number].image]
+        others = (numbers != number) | (len(objects) == 1)
+        layer = FlimLayer(kernels[others], numbers[others] < len(objects), image.weights.sharpness)
         prediction = predict(image.weights, layer, window)
         octaves, weights = _votes(prediction, thickness)
-        background = image.working_points(click.background, thickness) - window.corner
-        sign = -1 if _share_an_object(prediction.maps, point - window.corner, background) else 1
+        own = [click.pixels[0] for click in background if click.image == objects[number].image]
+        places = image.working_points(np.reshape(own, (-1, 2)), thickness) - window.corner
+        sign = -1 if _share_an_object(prediction.maps, point - window.corner, places) else 1
         return octaves[window.cells(point)], sign * weights[window.cells(point)]
 
-    return Votes(*np.array(each(vote, clicks)).T)
+    return each(vote, range(len(objects)))
 
 
 def _share_an_object(maps: np.ndarray, point: np.ndarray, others: np.ndarray) -> bool:
@@ -102,29 +121,17 @@ def _share_an_object(maps: np.ndarray, point: np.ndarray, others: np.ndarray) ->
     return bool(labels[*point] and labels[*point] in labels[*deep.T])
 
 
-def guess_from_clicks(clicks: Sequence[SizedClick]) -> float:
-    """From glances at every zoom, which need no kernels."""
-    image, glanced = clicks[0].image, evenly(clicks, _GLANCES)
-    votes = [votes_at(glanced, step, unclicked_layer(image), _GLANCE) for step in ladder(image)]
-    return Votes(*np.hstack(votes)).winner()
-
-
-def votes_in(image: WindowedImage, thickness: float, layer: FlimLayer, count: int) -> Votes:
-    """Of all that seems an object in `count` by `count` windows. More area adds little weight."""
-    shares = (np.indices((count, count)).reshape(2, -1).T + 0.5) / count
-    points = image.working_points(shares * image.planes.shape[1:], thickness)
+def _survey(image: WindowedImage, layer: FlimLayer, thickness: float) -> Votes:
+    """The votes of all that seems an object in a window of each quarter of the image."""
+    shares = (np.indices((2, 2)).reshape(2, -1).T + 0.5) / 2
+    points = image.working_points(shares * image.planes.shape[1:] + image.corner, thickness)
     windows = each(lambda point: image.around(point, thickness, _FIELD), list(points))
     distinct = list({window.corner: window for window in windows}.values())
     votes = each(lambda window: _votes(predict(image.weights, layer, window), thickness), distinct)
     octaves, weights = np.hstack([np.reshape(vote, (2, -1)) for vote in votes])
-    return Votes(octaves[weights > 0.05], weights[weights > 0.05] / np.sqrt(len(weights)))
-
-
-def thickness_in(image: WindowedImage, layer: FlimLayer, usual: float | None) -> float:
-    """Of the objects that are plainest to see: within two octaves of the `usual` one, if any."""
-    steps = [max(usual * factor, THINNEST) for factor in (0.4, 1, 2.5)] if usual else ladder(image)
-    votes = Votes(*np.hstack([votes_in(image, step, layer, 2) for step in steps]))
-    return rounded(votes.winner()) if votes.weights.size else usual or THICKNESS
+    # A coarse zoom sees fewer places, and a fine one sees much debris. This lies between.
+    weights = np.square(weights) / np.sqrt(len(weights)) * (weights > 0.2)
+    return Votes(octaves[weights > 0], weights[weights > 0])
 
 
 def _votes(prediction: Prediction, thickness: float) -> Votes:
@@ -132,5 +139,5 @@ def _votes(prediction: Prediction, thickness: float) -> Votes:
     middles = slice(EMBEDDING_STRIDE // 2, None, EMBEDDING_STRIDE)
     foreground, height = expit(prediction.maps[[FOREGROUND, HEIGHT], middles, middles])
     offset, log_error = prediction.sizes
-    fit = np.exp(-np.square(offset) / 2 - 2 * log_error.clip(-2.5, 2))
+    fit = np.exp(-np.square(offset) / 2 - log_error.clip(-2.5, 2))
     return Votes(np.log2(thickness) + offset, foreground * height * fit)
