@@ -25,6 +25,7 @@ def parse() -> argparse.Namespace:
     add("--steps", type=int, default=20_000)
     add("--rate", type=float, default=0.006, help="the highest learning rate")
     add("--episodes", type=int, default=32, help="specimens in a step, each with three crops")
+    add("--real", type=float, default=0.4, help="the share of the episodes with real images")
     add("--side", type=int, default=160, help="of a crop, a multiple of 16")
     add("--layouts", type=int, default=1500, help="the number of synthetic label images")
     add("--minutes", type=float, default=float("inf"), help="pause after this time")
@@ -60,7 +61,9 @@ def main() -> None:
     if options.start:
         network.load_state_dict(load_file(options.start))
     network.to(device(), memory_format=torch.channels_last)
-    training = Training(network, crops, Dice(options.episodes, options.side, device()))
+    training = Training(
+        network, crops, Dice(options.episodes, options.side, device()), options.real
+    )
     options.output.mkdir(parents=True, exist_ok=True)
     checkpoint = options.output / "checkpoint.pt"
     if checkpoint.exists():

@@ -14,12 +14,11 @@ from pretraining.crops import Crops, channel, coverage, without
 from pretraining.dice import CROPS, Dice, blur, either
 from pretraining.painting import nuclei, painted_episodes
 
-_REAL = 0.42  # of the episodes
 _OBJECT_CLICKS, _BACKGROUND_CLICKS = 7, 13  # at most, in each crop
 
 
-def batch(crops: Crops, dice: Dice) -> Batch:
-    real = max(round(_REAL * dice.episodes), 1)
+def batch(crops: Crops, dice: Dice, real_share: float = 0.4) -> Batch:
+    real = min(max(round(real_share * dice.episodes), 1), dice.episodes - 1)
     clicked = dice.chance(0.88)
     # Most episodes are near the right scale. The others teach the network how far off it is.
     octaves = either(dice.chance(0.14), dice.uniform(-2.6, 3), dice.normal(0.33))

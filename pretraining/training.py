@@ -19,7 +19,10 @@ _REPORT = 250  # steps between two lines of the log
 
 
 class Training:
-    def __init__(self, network: TorchNetwork, crops: Crops, dice: Dice) -> None:
+    def __init__(
+        self, network: TorchNetwork, crops: Crops, dice: Dice, real_share: float = 0.4
+    ) -> None:
+        self._real_share = real_share
         self.network, self._crops, self._dice = network, crops, dice
         self._device = dice.device
         self._rate = torch.zeros((), device=self._device)
@@ -34,7 +37,7 @@ class Training:
 
     def _take_step(self) -> None:
         with torch.no_grad():
-            examples = batch(self._crops, self._dice)
+            examples = batch(self._crops, self._dice, self._real_share)
         terms = losses(*predict(self.network, examples), examples)
         self.network.zero_grad()
         terms.sum().backward()

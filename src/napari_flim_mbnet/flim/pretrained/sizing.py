@@ -30,6 +30,7 @@ _GLANCE = 64  # working pixels a side of a window at a click
 _OBJECT_GLANCES, _BACKGROUND_GLANCES = 9, 6
 _FIELD = 160  # working pixels a side of a window that looks for objects
 _VOTE_WIDTH = 0.4  # octaves
+_FINER = 0.3  # a colony looks like an object too, so of two good sizes the smaller one wins
 _OWN_SIZE = 3  # an image has a size of its own if that gets so many times the common one's votes
 
 
@@ -45,8 +46,12 @@ class Votes(NamedTuple):
 
     def winner(self) -> float:
         choices = np.arange(np.log2(THINNEST), np.log2(_LADDER[-1]) + 2, 1 / 16)
-        steps = round(_STEPS * (choices[self.support(choices).argmax()] - np.log2(THICKNESS)))
-        return max(THICKNESS * 2 ** (steps / _STEPS), THINNEST)
+        return rounded(2 ** choices[self.support(choices).argmax()])
+
+
+def rounded(thickness: float) -> float:
+    steps = round(_STEPS * np.log2(thickness / THICKNESS))
+    return max(THICKNESS * 2 ** (steps / _STEPS), THINNEST)
 
 
 def thicknesses_at(images: Sequence[WindowedImage], clicks: Sequence[Marker]) -> list[float]:
@@ -107,7 +112,7 @@ def _glance(
         own = [click.pixels[0] for click in background if click.image == objects[number].image]
         places = image.working_points(np.reshape(own, (-1, 2)), thickness) - window.corner
         sign = -1 if _share_an_object(prediction.maps, point - window.corner, places) else 1
-        return octaves[window.cells(point)], sign * weights[window.cells(point)]
+        return octaves[window.cells(point)], sign * weights[window.cells(point)] / thickness**_FINER
 
     return each(vote, range(len(objects)))
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from napari_flim_mbnet.flim.network.geometry import typical_thickness
 from napari_flim_mbnet.flim.pretrained import sizing
-from napari_flim_mbnet.flim.pretrained.learning import VARIED
 
 # The objects that a user corrects are often odd ones, so a few of them tell nothing.
 _FEWEST_IN_A_PLANE, _FEWEST = 3, 6
 _REFUTED = 0.4  # octaves
+
+_VARIED = 0.7  # octaves between the objects of two images, past which sizes vary
 
 
 def plane_thickness(outlines: Sequence[float]) -> float | None:
@@ -31,6 +32,6 @@ def common_thickness(planes: Sequence[Sequence[float]], guess: float | None) -> 
         return guess
     common = sizing.rounded(typical_thickness(np.array(outlines)))
     own = [thickness for thickness in map(plane_thickness, planes) if thickness]
-    if any(abs(np.log2(thickness / common)) > VARIED for thickness in own):
+    if any(abs(np.log2(thickness / common)) > _VARIED for thickness in own):
         return None
     return guess if guess and abs(np.log2(guess / common)) < _REFUTED else common
