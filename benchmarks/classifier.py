@@ -1,7 +1,7 @@
 """The classifier on real images: detection, classes, FLIM's false objects, and rounds.
 
 python benchmarks/classifier.py pinworm
-python benchmarks/classifier.py pinworm --preset paper --set epochs=5
+python benchmarks/classifier.py paper bccd --preset paper --set epochs=2 memory=10
 python benchmarks/classifier.py classes bccd --pictures
 python benchmarks/classifier.py classes leukocytes --resnet
 python benchmarks/classifier.py schisto
@@ -47,6 +47,7 @@ from napari_flim_mbnet.classifier.training.round_data import boxes_in
 from napari_flim_mbnet.classifier.training.validation import folds_of, predict
 from napari_flim_mbnet.io.labels.boxes import box_table
 from napari_flim_mbnet.metrics import Tally, tally_objects
+from napari_flim_mbnet.preprocessing.imaged_area import find_imaged_area
 from napari_flim_mbnet.settings.classifier import ARTIFACT
 
 HALF_MASKED = "000017"
@@ -182,6 +183,47 @@ def rounds(options: argparse.Namespace, settings: ClassifierSettings) -> None:
             since = time.process_time()
 
 
+def eggs_and_artifacts(split: str, rng: np.random.Generator) -> Iterator[Labelled]:
+    """Five shifted crops of each pinworm egg, and five of its field's boldest other things."""
+    for field in examples("pinworm", split):
+        planes, egg = field.read(), field.boxes[0]
+        size = egg[2:] - egg[:2]
+        imaged = find_imaged_area(planes).overview
+        corners = rng.uniform(0, imaged.shape - size, (300, 2))
+        others = np.hstack([corners, corners + size]).astype(int)
+        others = [box for box in others if imaged[box[0] : box[2], box[1] : box[3]].all()]
+        others.sort(key=lambda box: -planes[1, box[0] : box[2], box[1] : box[3]].std())
+        taken = [egg]
+        for box in others:
+            if len(taken) <= 5 and iou(box[None], np.array(taken)).max() < 0.05:
+                taken.append(box)
+        eggs = egg + np.tile(rng.uniform(-0.1, 0.1, (5, 2)) * size, 2)
+        kinds = ["egg"] * 5 + [ARTIFACT] * len(taken[1:])
+        yield from crops(replace(field, classes=tuple(kinds), boxes=np.vstack([eggs, taken[1:]])))
+
+
+def paper_pictures(name: str, each: int) -> tuple[list[Labelled], list[Labelled]]:
+    """Training pictures in classes of equal size, as in the paper, and test pictures."""
+    rng = np.random.default_rng(0)
+    if name == "pinworm":
+        return list(eggs_and_artifacts("train", rng)), list(eggs_and_artifacts("test", rng))
+    pictures = examples(name, "train", pictures=True)
+    order = pd.Series([picture.classes[0] for picture in pictures]).sample(frac=1, random_state=0)
+    chosen = order.groupby(order).head(each).index
+    return [pictures[index] for index in chosen], examples(name, "test", pictures=True)
+
+
+def paper(options: argparse.Namespace, settings: ClassifierSettings) -> None:
+    """Train on pictures, and score the last round on those of other fields."""
+    train, tests = paper_pictures(options.name, options.each)
+    since = time.process_time()
+    for model in train_rounds(train, settings):
+        show(**cost(since), check=model.rounds[-1])
+    predictions = predict(model, tests)
+    show(trained_on=len(train), tested_on=len(tests), accuracy=accuracy(predictions))
+    print(score_classes(predictions).round(3).to_string())
+
+
 def judged(field: Field, labels: np.ndarray) -> Labelled:
     """A reviewer's verdicts, simulated: an object is an egg if its box meets a true egg's."""
     boxes = boxes_of(labels)
@@ -217,12 +259,14 @@ def schisto(options: argparse.Namespace, settings: ClassifierSettings) -> None:
 
 
 def main() -> None:
-    tasks = {task.__name__: task for task in (pinworm, classes, rounds, schisto)}
+    tasks = {task.__name__: task for task in (pinworm, classes, rounds, paper, schisto)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("task", choices=tasks)
-    parser.add_argument("name", nargs="?", choices=["bccd", "leukocytes"], default="leukocytes")
+    parser.add_argument(
+        "name", nargs="?", choices=["bccd", "leukocytes", "pinworm"], default="leukocytes"
+    )
     parser.add_argument("--preset", default="default")
     parser.add_argument("--set", nargs="+", default=[], metavar="NAME=VALUE")
     parser.add_argument(
@@ -231,6 +275,7 @@ def main() -> None:
     parser.add_argument("--resnet", action="store_true", help="the pretrained baseline")
     parser.add_argument("--fields", type=int, default=0, help="test fields to search as well")
     parser.add_argument("--shifts", type=int, default=5, help="shifted copies of the test fields")
+    parser.add_argument("--each", type=int, default=30, help="training pictures of each class")
     parser.add_argument("--parts", type=int, default=1)
     parser.add_argument("--markers", default="abc")
     parser.add_argument("--flim", default="default", help="the preset of the FLIM that is checked")

@@ -14,11 +14,15 @@ from napari_flim_mbnet.classifier.network import ClassifierNetwork
 from napari_flim_mbnet.classifier.size_prior import SizePrior
 from napari_flim_mbnet.classifier.training.augmentations import PAPER_FILTERS, Rng, plain
 from napari_flim_mbnet.classifier.training.descent import ORIGINALS, Descent, within
+from napari_flim_mbnet.classifier.training.initial_weights import fit_initial_weights
 from napari_flim_mbnet.classifier.training.mining import mine
 from napari_flim_mbnet.classifier.training.round_data import prepare
+from napari_flim_mbnet.classifier.windows import network_input
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.progress import Progress, StopTraining, silent
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
+
+_INITIAL_EXAMPLES = 32  # that the paper's network fits its first weights to
 
 
 def train_rounds(
@@ -52,9 +56,13 @@ def train_rounds(
     if mined and settings.schedule != "steps":  # the paper's classes are of equal size
         mined = [_some(Examples.join(mined), len(new), rng)]
     examples = Examples.join([new, *mined, *[kept] * settings.rehearse])
+    if settings.network == "paper" and not start:
+        first = _some(examples, _INITIAL_EXAMPLES, rng)
+        fit_initial_weights(network, network_input(plain(first.patches), settings), rng)
     sets = [ORIGINALS, *PAPER_FILTERS]
     stages = [[name] for name in sets] if settings.schedule == "cumulative" else [sets]
     model = start
+    foreseen = _accuracy(start.detector, new) if start else None
     for index, stage in enumerate(stages):
         try:
             if settings.schedule == "steps":
@@ -71,7 +79,7 @@ def train_rounds(
             name=f"Round {len(rounds) + 1}" + (f" ({stage[0]})" if len(stages) > 1 else ""),
             examples=len(new),
             accuracy=_accuracy(detector, new),
-            foreseen=_accuracy(model.detector, new) if model else None,
+            foreseen=foreseen,
             before=_accuracy(model.detector, model.memory) if model else None,
             after=_accuracy(detector, model.memory) if model else None,
             relabelled=0 if index else relabelled,
@@ -79,6 +87,8 @@ def train_rounds(
         if model and index and record.worse:  # an augmented copy brings nothing worth that
             network.load(model.weights)
             record = record.model_copy(update={"undone": True})
+        else:
+            foreseen = record.accuracy
         seen = examples if settings.rehearse else Examples.join([examples, kept])
         model = ClassifierModel(
             settings=settings,

@@ -35,11 +35,6 @@ class ClassifierNetwork(nn.Module):
         self.locates = settings.network == "compact"
         self.body = _compact(channels) if self.locates else _paper(channels)
         self.head = nn.Linear(_FEATURES[settings.network], _PLACE * self.locates + 1 + classes)
-        if not self.locates:
-            for layer in self.modules():
-                if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
-                    nn.init.xavier_uniform_(layer.weight)  # Keras's defaults
-                    nn.init.zeros_(layer.bias)
 
     def forward(self, windows: Tensor) -> Reading:
         out = self.head(self.body(windows.contiguous(memory_format=torch.channels_last)))

@@ -36,5 +36,13 @@ def standardise(windows: Tensor) -> Tensor:
     return flat.mul_(torch.where(deviation > _ROUNDING, 1 / deviation, 0)).view(windows.shape)
 
 
+def centre(windows: Tensor) -> Tensor:
+    """Give each of (N, C, S, S) windows a mean of 0 and a deviation of 1. Its hue stays."""
+    deviation, mean = torch.std_mean(windows, dim=(1, 2, 3), keepdim=True)
+    return (windows - mean) * torch.where(deviation > _ROUNDING, 1 / deviation, 0)
+
+
 def network_input(windows: Tensor, settings: ClassifierSettings) -> Tensor:
-    return standardise(windows) if settings.standardise else windows
+    if settings.standardise:
+        return standardise(windows)
+    return centre(windows) if settings.centre else windows

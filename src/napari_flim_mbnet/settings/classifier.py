@@ -24,8 +24,10 @@ class ClassifierSettings(Settings):
             "square": False,
             "standardise": False,
             "schedule": "cumulative",
-            "batch_size": 32,
-            "learning_rate": 0.01,
+            "centre": True,
+            "batch_size": 8,
+            "learning_rate": 0.005,
+            "momentum": 0.9,
             "optimiser": "sgd",
             "rehearse": False,
             "hard_mining": 0,
@@ -33,7 +35,13 @@ class ClassifierSettings(Settings):
             "all_views": False,
         }
     }
-    architecture: ClassVar[tuple[str, ...]] = ("network", "context", "square", "standardise")
+    architecture: ClassVar[tuple[str, ...]] = (
+        "network",
+        "context",
+        "square",
+        "standardise",
+        "centre",
+    )
     """The settings that give weights and remembered examples their meaning."""
 
     steps: int = Field(
@@ -72,8 +80,9 @@ class ClassifierSettings(Settings):
     batch_size: int = Field(48, ge=2, le=1024, description="Examples in a step.")
     learning_rate: float = Field(0.002, gt=0, le=10, description="The highest learning rate.")
     optimiser: Literal["muon", "sgd"] = Field(
-        "muon", description="Muon for kernels and AdamW for the rest, or the paper's plain SGD."
+        "muon", description="Muon for kernels and AdamW for the rest, or the paper's SGD."
     )
+    momentum: float = Field(0, ge=0, lt=1, description="The share of its last step that SGD keeps.")
 
     network: Literal["compact", "paper"] = Field(
         "compact",
@@ -86,6 +95,9 @@ class ClassifierSettings(Settings):
     square: bool = Field(True, description="Windows are square. Otherwise boxes are stretched.")
     standardise: bool = Field(
         True, description="Remove each window's background slope, brightness and contrast."
+    )
+    centre: bool = Field(
+        False, description="Without standardise: give each window a mean of 0 and a deviation of 1."
     )
     use_size: bool = Field(True, description="An object's size has a say in its class.")
     all_views: bool = Field(True, description="Average over the eight flips and quarter turns.")

@@ -40,7 +40,7 @@ class Descent:
         weights = [w for w in network.parameters() if w not in self._muon.momenta]
         rate = settings.learning_rate
         self._optimiser = (
-            torch.optim.SGD(weights, rate)
+            torch.optim.SGD(weights, rate, settings.momentum)
             if settings.optimiser == "sgd"
             else torch.optim.AdamW(weights, rate, (0.9, 0.99), weight_decay=_DECAY, fused=True)
         )
