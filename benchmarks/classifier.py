@@ -45,11 +45,14 @@ from napari_flim_mbnet.classifier.framing import Framing
 from napari_flim_mbnet.classifier.pyramid import Pyramid
 from napari_flim_mbnet.classifier.training.round_data import boxes_in
 from napari_flim_mbnet.classifier.training.validation import folds_of, predict
+from napari_flim_mbnet.core.lazy import evenly
 from napari_flim_mbnet.io.labels.boxes import box_table
 from napari_flim_mbnet.metrics import Tally, tally_objects
 from napari_flim_mbnet.preprocessing.imaged_area import find_imaged_area
 from napari_flim_mbnet.settings.classifier import ARTIFACT
 
+MOST_TESTED = 300
+"""Pictures. The paper's network is slow."""
 HALF_MASKED = "000017"
 """This schisto training field has an egg without a mask, which would be judged an artifact."""
 
@@ -210,7 +213,8 @@ def paper_pictures(name: str, each: int) -> tuple[list[Labelled], list[Labelled]
     pictures = examples(name, "train", pictures=True)
     order = pd.Series([picture.classes[0] for picture in pictures]).sample(frac=1, random_state=0)
     chosen = order.groupby(order).head(each).index
-    return [pictures[index] for index in chosen], examples(name, "test", pictures=True)
+    tests = examples(name, "test", pictures=True)
+    return [pictures[index] for index in chosen], evenly(tests, MOST_TESTED)
 
 
 def paper(options: argparse.Namespace, settings: ClassifierSettings) -> None:

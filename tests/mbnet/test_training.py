@@ -5,7 +5,7 @@ from mbnet.disks import disks, object_f1
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.io.models import load_model
 from napari_flim_mbnet.mbnet.batches import TARGETS, crops
-from napari_flim_mbnet.mbnet.samples import learn_exposure, make_sheet
+from napari_flim_mbnet.mbnet.samples import learn_normalizer, make_sample
 from napari_flim_mbnet.mbnet.training import train_mbnet
 from napari_flim_mbnet.metrics import tally_objects
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
@@ -44,8 +44,8 @@ def test_wrong_labels_outside_the_known_pixels_do_no_harm():
 
 def test_crops_keep_images_and_targets_aligned():
     example, settings = disks(0), quick(stain_range=0, batch_size=32)
-    sheet = make_sheet(example, settings, 18, 1, learn_exposure([example], 1))
-    batch = next(crops([sheet], settings, np.random.default_rng(0)))
+    sample = make_sample(example, settings, 18, 1, learn_normalizer([example], 18, 1))
+    batch = next(crops([sample], settings, np.random.default_rng(0)))
     assert np.corrcoef(batch[:, 0].ravel(), batch[:, -TARGETS].ravel())[0, 1] > 0.95
 
 

@@ -16,7 +16,7 @@ from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.stored import Stored, StoredArray
 from napari_flim_mbnet.settings.classifier import ClassifierSettings
 
-REACH = 1.75
+PATCH_RATIO = 1.75
 """A patch is this many windows wide, so that the window can turn and move in it."""
 _TILTS = np.linspace(-0.8, 0.8, 17)
 _CHUNK = 256
@@ -83,7 +83,7 @@ def fingerprint(planes: np.ndarray) -> int:
 
 
 def patch_side(settings: ClassifierSettings) -> int:
-    return round(REACH * SIDES[settings.network])
+    return round(PATCH_RATIO * SIDES[settings.network])
 
 
 def cut_examples(
@@ -97,10 +97,10 @@ def cut_examples(
 ) -> Examples:
     """The examples of some boxes in the image of that fingerprint."""
     windows, side = framing.windows(boxes, pyramid.shape), patch_side(settings)
-    reaches = around(centres(windows), REACH * extents(windows))
+    surroundings = around(centres(windows), PATCH_RATIO * extents(windows))
     patches = np.empty((len(boxes), pyramid.shape[0], side, side), np.uint8)
     for start in range(0, len(boxes), _CHUNK):
-        cut = pyramid.cut(reaches[start : start + _CHUNK], side)
+        cut = pyramid.cut(surroundings[start : start + _CHUNK], side)
         if settings.standardise:  # level and contrast will not count, so use all eight bits
             cut -= cut.min(axis=(2, 3), keepdims=True)
             cut /= cut.max(axis=(1, 2, 3), keepdims=True).clip(1e-4)
@@ -127,7 +127,7 @@ def _tilt(patch: np.ndarray, shares: np.ndarray) -> float:
     on it.
     """
     grey = ndimage.gaussian_filter(patch.mean(axis=0, dtype=np.float32), 0.7)
-    height, width = 0.95 * shares * len(grey) / REACH / 2
+    height, width = 0.95 * shares * len(grey) / PATCH_RATIO / 2
     turn, lag = np.linspace(0, 2 * np.pi, 64, endpoint=False), np.arccos(_TILTS)[:, None]
     y, x = np.broadcast_arrays(height * np.cos(turn), width * np.cos(turn - lag))
     places = np.stack([y, x]) + (len(grey) - 1) / 2

@@ -11,7 +11,7 @@ from torch.nn import functional
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 
 TARGETS = 3
-"""The maps after the image's channels in a sheet: foreground, height and the loss's weight."""
+"""The maps after the image's channels in a sample: foreground, height and the loss's weight."""
 _BLANK = 0.04  # the share of crops that show nothing but noise, so that empty fields count 0
 
 
@@ -30,28 +30,28 @@ class TrainingSample(NamedTuple):
 
 
 def whole_images(
-    sheets: Sequence[TrainingSample], settings: MbnetSettings, rng: np.random.Generator
+    samples: Sequence[TrainingSample], settings: MbnetSettings, rng: np.random.Generator
 ) -> Iterator[Tensor]:
-    """(N, C + TARGETS, h, w) batches that pass over sheets of one size in random orders."""
+    """(N, C + TARGETS, h, w) batches that pass over samples of one size in random orders."""
     while True:
-        order = rng.permutation(len(sheets))
+        order = rng.permutation(len(samples))
         for first in range(0, len(order), settings.batch_size):
-            yield torch.stack([sheets[i].maps for i in order[first : first + settings.batch_size]])
+            yield torch.stack([samples[i].maps for i in order[first : first + settings.batch_size]])
 
 
 def crops(
-    sheets: Sequence[TrainingSample], settings: MbnetSettings, rng: np.random.Generator
+    samples: Sequence[TrainingSample], settings: MbnetSettings, rng: np.random.Generator
 ) -> Iterator[Tensor]:
     """(N, C + TARGETS, side, side) batches of turned, zoomed and restained crops."""
-    sizes = np.array([[len(group) for group in sheet.places] for sheet in sheets], float)
+    sizes = np.array([[len(group) for group in sample.places] for sample in samples], float)
     # The root keeps crowded images from drowning out sparse ones.
     odds = np.sqrt(sizes) / np.maximum(np.sqrt(sizes).sum(axis=0), 1)
     odds = odds.ravel() / odds.sum()
     while True:
         batch = []
         for pick in rng.choice(len(odds), settings.batch_size, p=odds):
-            sheet, group = divmod(pick, sizes.shape[1])
-            maps, places, *_ = sheets[sheet]
+            sample, group = divmod(pick, sizes.shape[1])
+            maps, places, *_ = samples[sample]
             batch.append(_crop(maps, rng.choice(places[group]), settings, rng))
         yield _restain(torch.cat(batch), settings.stain_range, rng)
 
@@ -88,7 +88,7 @@ def _restain(batch: Tensor, strength: float, rng: np.random.Generator) -> Tensor
     images += (images - grey) * draw(0.3)
     images *= (draw(0.35) + draw(0.1, channels)).exp()
     images += draw(0.04) + draw(0.02, channels)
-    # Levelling leaves an empty field with noise of at most an eighth.
+    # Normalization leaves an empty field with noise of at most an eighth.
     noise = draw(1) ** 2 * 0.03 + blank.view(-1, 1, 1, 1) * torch.tensor(rng.uniform(0, 0.15))
     images += noise * torch.from_numpy(rng.standard_normal(images.shape, np.float32))
     return batch

@@ -110,12 +110,13 @@ def _read(
 ) -> None:
     """The image's last column repeats up to a whole period."""
     for channel in range(step.maps):
-        at, own = (channel * height + y) * width, to + channel * step.pitch
+        at = (channel * height + y) * width
+        target = to + channel * step.pitch
         whole = width - width % LANES
         for x in range(0, whole, LANES):
-            store(memory, own + x, load(image, at + x))
+            store(memory, target + x, load(image, at + x))
         for x in range(whole, step.width):
-            memory[own + x] = image[at + (x if x < width else width - 1)]
+            memory[target + x] = image[at + (x if x < width else width - 1)]
 
 
 @register_jitable

@@ -60,9 +60,9 @@ class MbnetModel(Model):
     factor: PositiveInt
     """Image pixels per working pixel, for objects of that diameter."""
     exposure: Normalizer | None
-    """None with a fixed input size."""
+    """The normalizer, under its stored name. None with a fixed input size."""
     cuts: Thresholds | None
-    """None where objects are Otsu's blobs."""
+    """The thresholds, under their stored name. None where objects are Otsu's blobs."""
     weights: dict[str, StoredArray]
 
     takes_diameter: ClassVar[bool] = True
@@ -74,9 +74,9 @@ class MbnetModel(Model):
         if shapes != self.architecture.weight_shapes:
             raise ValueError("the weights do not fit the layers")
         if (self.exposure is None) != bool(self.settings.input_size):
-            raise ValueError("a model has either an exposure or an input size")
+            raise ValueError("a model has either a normalizer or an input size")
         if (self.cuts is not None) != self.settings.separate:
-            raise ValueError("a model has cuts exactly if it separates objects")
+            raise ValueError("a model has thresholds exactly if it separates objects")
         return self
 
     def check(self) -> None:
@@ -137,7 +137,7 @@ class MbnetModel(Model):
     def statistics(self, planes: Array, diameter: float | None = None) -> Normalization | None:
         """What each tile of (C, H, W) planes needs to know of the whole."""
         small = Shrunk(planes, self._scale(diameter)[0])
-        return self.exposure.levelling(small) if self.exposure else None
+        return self.exposure.normalization_of(small) if self.exposure else None
 
     def pool_statistics(self, statistics: Sequence[Any], thickness: float) -> Sequence[Any]:
         return pool_normalizations(statistics, thickness) if self.exposure else statistics
@@ -170,7 +170,7 @@ class MbnetModel(Model):
             whole = [-(-n // factor) for n in tile.whole]
             image = tile.statistics.apply(image, corner, whole)
         else:
-            image = self.exposure.level(image)
+            image = self.exposure.normalize(image)
         return enlarge(image, zoom, (zoom * image.shape[1], zoom * image.shape[2]))
 
     def segment(

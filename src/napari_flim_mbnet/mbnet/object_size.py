@@ -12,15 +12,14 @@ import numpy as np
 
 from napari_flim_mbnet.core.lazy import Array
 from napari_flim_mbnet.core.segmentation import Segmentation, at_frame, object_areas
-from napari_flim_mbnet.preprocessing.binning import Shrunk
 from napari_flim_mbnet.preprocessing.domain_shift import detail_size, profile
 
 _USUAL = 0.15  # octaves by which the detail may lie outside that of most training images
 _DETAIL_PER_DIAMETER = 1 / 14  # in fields of round objects
 
-_WINDOW, _WINDOWS = 12, 3  # the side of a sampled window in diameters, and windows along an axis
+_WINDOW, _WINDOWS = 9, 3  # the side of a sampled window in diameters, and windows along an axis
 _LARGEST_WINDOW = 2048  # pixels a side
-_ENOUGH, _FEWEST = 30, 4  # objects
+_ENOUGH, _FEWEST = 15, 4  # objects
 _LEAST_COVER = 0.01  # of the windows; less may be the dust of an empty field
 _MUCH_SMALLER = 3  # times: the first guess where finer detail shows no object at all
 _ROUNDS = 5
@@ -71,12 +70,12 @@ def _change_of_detail(planes: Array, trained: float, profiles: Sequence[Sequence
     if not known:
         return 0
     finest, coarsest = np.quantile(known, [0.1, 0.9]) + np.array([-_USUAL, _USUAL])
-    # The measure saturates on large objects, so their images are binned, and judged by a rule.
+    # The measure saturates on large objects, so their images are thinned, and judged by a rule.
     factor = int(trained * _DETAIL_PER_DIAMETER / 2)
     if factor > 1:
-        planes = Shrunk(planes, factor)
+        planes = next(_windows(planes, _LARGEST_WINDOW))[:, ::factor, ::factor]
         expected = np.log2(trained * _DETAIL_PER_DIAMETER / factor)
-        finest, coarsest = expected - 2 * _USUAL, expected + 2 * _USUAL
+        finest, coarsest = expected - 3 * _USUAL, expected + 2 * _USUAL
     size = detail_size(profile(planes))
     return 0 if size is None else int(size > coarsest) - int(size < finest)
 

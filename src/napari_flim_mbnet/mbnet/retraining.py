@@ -38,30 +38,30 @@ def inherited(start: MbnetModel, architecture: Architecture) -> Weights:
 
 
 def stress_mistakes(
-    sheet: TrainingSample, forward: Program, cuts: Thresholds
+    sample: TrainingSample, forward: Program, thresholds: Thresholds
 ) -> tuple[TrainingSample, float]:
-    """The sheet with what a model gets wrong as a group of its own, and the share it gets right.
+    """The sample with what a model gets wrong as a group of its own, and the share it gets right.
 
     Where the mask is that model's result, these are the objects that a user corrected.
     """
-    found = cuts.objects(forward(sheet.maps[:-TARGETS].numpy()), sheet.diameter).labels
-    known = sheet.maps[-1].numpy() > 0
-    both = found * known, sheet.labels * known
+    found = thresholds.objects(forward(sample.maps[:-TARGETS].numpy()), sample.diameter).labels
+    known = sample.maps[-1].numpy() > 0
+    both = found * known, sample.labels * known
     wrong = np.zeros_like(known)
     for ours, theirs in (both, both[::-1]):
         wrong |= (ours > 0) & ~np.isin(ours, matched_objects(ours, theirs))
-    maps = sheet.maps.clone()
+    maps = sample.maps.clone()
     maps[-1] *= torch.from_numpy(1 + _EMPHASIS * ndimage.maximum_filter(wrong, 3))
-    places = [*sheet.places, np.flatnonzero(wrong).astype(np.int32)]
+    places = [*sample.places, np.flatnonzero(wrong).astype(np.int32)]
     right = 1 - int(wrong.sum()) / max(int(np.logical_or(*both).sum()), 1)
-    return sheet._replace(maps=maps, places=places), right
+    return sample._replace(maps=maps, places=places), right
 
 
 def draw_back(new: Weights, old: Weights, caution: float, right: Sequence[float]) -> Weights:
     """Move weights part of the way back, as far as the old ones were `right` on each image.
 
-    A few images narrow a network to their own looks. The last part of the way costs other images
-    the most, and adds little on these.
+    A few images narrow a network to their own appearance. The last part of the way costs other
+    images the most, and adds little on these.
     """
     back = caution * float(np.mean(right)) * min(_FEW / len(right), 1)
     return {name: weight + back * (old[name] - weight) for name, weight in new.items()}

@@ -1,4 +1,4 @@
-"""From the network's two outputs to separate objects, by cuts that suit the training images."""
+"""From the network's two outputs to separate objects, by thresholds that suit the masks."""
 
 from collections.abc import Iterable
 from itertools import product
@@ -87,9 +87,9 @@ class Thresholds(Stored):
         fields: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray, float]],
         earlier: "Thresholds | None" = None,
     ) -> "Thresholds":
-        """The cuts that match and count best on (logits, true labels, known pixels, diameter).
+        """Those that match and count best on (logits, true labels, known pixels, diameter).
 
-        An `earlier` cut may rest on many images, so it stays unless a change mends several objects.
+        `earlier` ones may rest on many images, so each stays unless a change mends several objects.
         """
         choices: list[tuple[float, ...]] = [_LEVELS, _NECKS, _AREAS, _FRAME_AREAS, _SCORES]
         if earlier:
@@ -110,8 +110,8 @@ class Thresholds(Stored):
                 miscount[i, j] += np.abs(kept.sum(-1) - true)
         changes = np.count_nonzero(np.indices(shape), axis=0)
         gain = hits - _MISCOUNT * miscount - (_SEVERAL * changes if earlier else 0)
-        merit = 2 * gain / total.clip(1) - _CLEARLY * changes
-        best = np.unravel_index(np.argmax(merit), shape)
+        score = 2 * gain / total.clip(1) - _CLEARLY * changes
+        best = np.unravel_index(np.argmax(score), shape)
         values = (options[index] for options, index in zip(choices, best, strict=True))
         return cls(**dict(zip(cls.model_fields, values, strict=True)))
 

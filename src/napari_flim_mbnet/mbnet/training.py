@@ -17,12 +17,12 @@ from napari_flim_mbnet.mbnet.examples import Example, typical_diameter
 from napari_flim_mbnet.mbnet.model import MbnetModel, nearest_factor
 from napari_flim_mbnet.mbnet.network import MbnetNetwork
 from napari_flim_mbnet.mbnet.retraining import draw_back, inherited, stress_mistakes
-from napari_flim_mbnet.mbnet.samples import learn_exposure, make_sheet
+from napari_flim_mbnet.mbnet.samples import learn_normalizer, make_sample
 from napari_flim_mbnet.mbnet.thresholds import Thresholds
 from napari_flim_mbnet.preprocessing.channels import match_channels
 from napari_flim_mbnet.settings.mbnet import MbnetSettings
 
-_CUT_SHEETS, _CUT_SIDE = 16, 640
+_THRESHOLD_SAMPLES, _THRESHOLD_SIDE = 16, 640
 _GENTLE = 0.2  # of the learning rate, for weights whose batch normalisation is folded away
 
 
@@ -48,13 +48,13 @@ def train_mbnet(
     diameter = typical_diameter(examples)
     working = start.diameter / start.factor if start else settings.working_diameter
     factor = 1 if settings.input_size else nearest_factor(diameter / working)
-    exposure = None if settings.input_size else learn_exposure(examples, factor)
-    sheets = []
+    normalizer = None if settings.input_size else learn_normalizer(examples, diameter, factor)
+    samples = []
     for example in examples:
         progress(0, total, "Preparing the images")
-        sheets.append(make_sheet(example, settings, diameter, factor, exposure))
-    sheets = [sheet for sheet in sheets if len(sheet.places[0])]
-    if not sheets:
+        samples.append(make_sample(example, settings, diameter, factor, normalizer))
+    samples = [sample for sample in samples if len(sample.places[0])]
+    if not samples:
         raise InputError("Too few pixels are known to learn from. Label whole objects.")
 
     rng = np.random.default_rng(settings.seed)
@@ -70,11 +70,11 @@ def train_mbnet(
         rate *= _GENTLE if start.settings.batch_norm else 1
         if start.cuts is not None:
             forward = Program(architecture, old)
-            for index, sheet in enumerate(sheets):
+            for index, sample in enumerate(samples):
                 progress(0, total, "Finding the corrections")
-                sheets[index], share = stress_mistakes(sheet, forward, start.cuts)
+                samples[index], share = stress_mistakes(sample, forward, start.cuts)
                 right.append(share)
-    batches = (whole_images if settings.input_size else crops)(sheets, settings, rng)
+    batches = (whole_images if settings.input_size else crops)(samples, settings, rng)
     with suppress(StopTraining):
         for phase, grey in enumerate(phases):
             stream = map(_in_grey, batches) if grey else batches
@@ -84,13 +84,13 @@ def train_mbnet(
     weights = network.cpu().finish()
     if right:
         weights = draw_back(weights, old, settings.caution, right)
-    fields = _fields(Program(architecture, weights), sheets)
+    fields = _fields(Program(architecture, weights), samples)
     return MbnetModel(
         settings=settings,
         channels=channels,
         diameter=diameter,
         factor=factor,
-        exposure=exposure,
+        exposure=normalizer,
         cuts=Thresholds.learn(fields, start.cuts if start else None) if settings.separate else None,
         weights=weights,
     )
@@ -152,17 +152,17 @@ def _in_grey(batch: Tensor) -> Tensor:
 
 
 def _fields(
-    forward: Program, sheets: Sequence[TrainingSample]
+    forward: Program, samples: Sequence[TrainingSample]
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, float]]:
     """What `Thresholds.learn` needs, from few enough pixels that it takes seconds."""
-    picks = np.linspace(0, len(sheets) - 1, min(len(sheets), _CUT_SHEETS)).astype(int)
-    for maps, places, labels, diameter in (sheets[pick] for pick in picks):
+    picks = np.linspace(0, len(samples) - 1, min(len(samples), _THRESHOLD_SAMPLES)).astype(int)
+    for maps, places, labels, diameter in (samples[pick] for pick in picks):
         pixels = places[1] if len(places[1]) else places[0]
         middle = np.unravel_index(pixels[len(pixels) // 2], labels.shape)
         starts = np.minimum(
-            np.subtract(middle, _CUT_SIDE // 2), np.subtract(labels.shape, _CUT_SIDE)
+            np.subtract(middle, _THRESHOLD_SIDE // 2), np.subtract(labels.shape, _THRESHOLD_SIDE)
         )
-        rows, columns = (slice(start, start + _CUT_SIDE) for start in starts.clip(0))
+        rows, columns = (slice(start, start + _THRESHOLD_SIDE) for start in starts.clip(0))
         maps = maps[:, rows, columns]
         logits = forward(maps[:-TARGETS].numpy())
         yield logits, labels[rows, columns], maps[-1].numpy() > 0, diameter

@@ -108,7 +108,7 @@ def examine(planes: Array, object_size: float) -> tuple[ImagedArea, np.ndarray]:
         return ImagedArea(box, shape), sample
     imaged = _without_padding(pixels, sample, object_size)
     if imaged is not None:
-        box = _span(imaged.any(axis=1)), _span(imaged.any(axis=0))
+        box = span_of(imaged.any(axis=1)), span_of(imaged.any(axis=0))
         sample = scattered_pixels(pixels, imaged)
     if (ink := find_scale_bars(pixels, sample)) is not None:
         imaged = _both(imaged, ~ink)
@@ -140,7 +140,7 @@ def _both(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
     return second if first is None else first & second
 
 
-def _span(line: np.ndarray) -> range:
+def span_of(line: np.ndarray) -> range:
     """From the first true value to the last."""
     places = np.flatnonzero(line)
     return range(places[0], places[-1] + 1)

@@ -16,6 +16,8 @@ from napari_flim_mbnet.core.stored import Stored
 from napari_flim_mbnet.preprocessing.statistics import VISIBLE, ImageStatistics, measure
 
 _EMPTY = 0.4  # a field with less than this share of the training contrast is not stretched
+_BLURRED = 6  # times the noise between neighbours: a texture that is smoother is blurred noise
+_TEXTURE = 16  # the most by which the contrast of a confluent sheet exceeds its faintest texture
 _SPECKS = 32  # noise deviations that an empty field spans if its background level is unknown
 _OCCUPIED = 0.01  # this share of blocks with edges is more than dust
 _CLEARLY = 1.5  # the ratio of two estimates of the contrast that scatter alone does not give
@@ -27,11 +29,13 @@ class Normalization(NamedTuple):
     polarity: int
     surface: np.ndarray
     gain: float
+    first_gain: float | None = None
+    """If a second look at a faint field changed the gain, the one before that."""
 
     def apply(
         self, image: np.ndarray, corner: Sequence[int] = (0, 0), whole: Sequence[int] = ()
     ) -> np.ndarray:
-        """Level a (C, h, w) image, or a window from `corner` of one with the shape `whole`."""
+        """Normalize a (C, h, w) image, or a window from `corner` of one with the shape `whole`."""
         signal = np.array(image, np.float32, order="C")
         y, x = (
             (np.arange(start, start + length) * (2 / max(size - 1, 1)) - 1).astype(np.float32)
@@ -46,12 +50,12 @@ class Normalization(NamedTuple):
         light *= self.gain / 2 if self.polarity < 0 else 0
         light[0] += 1
         surfaces = np.vstack([self.surface.T, light]).astype(np.float32, order="C")
-        _level(signal, surfaces, y, x, np.float32(self.polarity), np.float32(self.gain))
+        _normalize(signal, surfaces, y, x, np.float32(self.polarity), np.float32(self.gain))
         return signal
 
 
 @jit(error_model="numpy")
-def _level(
+def _normalize(
     image: np.ndarray,
     surfaces: np.ndarray,
     ys: np.ndarray,
@@ -97,34 +101,30 @@ class Normalizer(Stored):
         to_noise, to_level = np.median(contrasts / np.maximum(divisors, 1e-30), axis=0)
         return cls(polarity=polarity, contrast_to_noise=to_noise, contrast_to_level=to_level)
 
-    def levelling(self, image: Array) -> Normalization:
+    def normalization_of(self, image: Array) -> Normalization:
         """Take the statistics of a float32 (C, h, w) image at the working scale."""
         return self.levelling_for(measure(image, self.polarity))
 
     def levelling_for(self, found: ImageStatistics) -> Normalization:
-        unit = self._unit(found)
-        constant = unit <= 1e-5 * found.level or unit == 0  # but for rounding
-        return Normalization(self.polarity, found.surface, 0.0 if constant else 1 / unit)
-
-    def level(self, image: np.ndarray) -> np.ndarray:
-        """Normalize a float32 (C, h, w) image at the working scale."""
-        return self.levelling(image).apply(image)
-
-    def _unit(self, found: ImageStatistics) -> float:
-        """The contrast that becomes 1.
+        """The unit is the contrast that becomes 1.
 
         It rests on the noise between neighbouring pixels, which no texture misleads. A faint field
         is looked at again: it may be empty but smoothed, or full but bleached.
         """
         contrast = _visible_contrast(found, found.pixel_noise, self.contrast_to_noise)
         unit = max(contrast, self._least_unit(found.pixel_noise, found.level))
+        first = Normalization(self.polarity, found.surface, _gain(unit, found.level))
         is_faint = contrast < _EMPTY * self.contrast_to_level * found.level
-        if not (is_faint or found.hides_level or found.pixel_noise == 0):
-            return unit
+        if not (is_faint or found.pixel_noise == 0 or found.hides_level):
+            return first
         revised = self._revised_unit(found, contrast)
         if revised is None or unit / _CLEARLY < revised < unit * _CLEARLY:
-            return unit
-        return revised
+            return first
+        return first._replace(gain=_gain(revised, found.level), first_gain=first.gain)
+
+    def normalize(self, image: np.ndarray) -> np.ndarray:
+        """Normalize a float32 (C, h, w) image at the working scale."""
+        return self.normalization_of(image).apply(image)
 
     def _least_unit(self, noise: float, level: float) -> float:
         """That of an empty field.
@@ -149,13 +149,18 @@ class Normalizer(Stored):
         # Any field may hold structures that are just too faint to stand out.
         possible = max(first_contrast, VISIBLE * found.pixel_noise)
         is_like_training = possible > _EMPTY / 2 * self.contrast_to_noise * found.pixel_noise > 0
-        is_texture = first_contrast < VISIBLE * noise
+        is_texture = first_contrast < _TEXTURE * noise and noise < _BLURRED * found.pixel_noise
         if is_like_training and (is_occupied or is_texture):
             return None
         least = _SPECKS * noise if found.hides_level else self._least_unit(noise, found.level)
         if outlines.any():
             return max(found.contrast_within(outlines), least)
         return max(least, _EMPTY * self.contrast_to_level * found.level)
+
+
+def _gain(unit: float, level: float) -> float:
+    is_constant = unit <= 1e-5 * level  # but for rounding
+    return 0.0 if is_constant else 1 / unit
 
 
 def _visible_contrast(found: ImageStatistics, noise: float, to_noise: float = np.inf) -> float:

@@ -23,6 +23,7 @@ _WOBBLE = 1.5  # pixels by which a line may stray
 _STRAIGHT = 0.8  # the share of the padding's edge that lies on lines
 _MOST_EDGE = 12  # times the frame's height and width together; more is a ragged background
 _LEAST_SAMPLED = 8  # pixels of a colour, among those of the sample
+_SMALL_COPY, _MOST_STRIDE = 256, 4  # its least side, and the most pixels that one stands for
 _BLEND = 2  # pixels beside a slanted edge that interpolation has mixed with the padding
 
 
@@ -70,17 +71,31 @@ def find_padding(
     """The (H, W) pixels of (C, H, W) planes that are padding of this colour, if any are."""
     if not _reaches_frame_or_fills_square(planes, padding):
         return None
-    distances = padding.distances(planes)
+    least_line = min(max(_LEAST_LINE, object_size), min(planes.shape[1:]) / 2)
+    # A small copy rules most colours out, unless it misses a thin seam altogether.
+    stride = min(min(planes.shape[1:]) // _SMALL_COPY, _MOST_STRIDE)
+    if stride > 1:
+        small = padding.distances(planes[:, ::stride, ::stride])
+        shows_colour = np.count_nonzero(small == 0) >= _LEAST_SAMPLED
+        if shows_colour and _straight_region(small, padding, least_line / stride) is None:
+            return None
+    region = _straight_region(padding.distances(planes), padding, least_line)
+    return None if region is None else _with_blended_edge(region)
+
+
+def _straight_region(
+    distances: np.ndarray, padding: PaddingColour, least_line: float
+) -> np.ndarray | None:
+    """The pixels of just that colour, or else those near it, if they have padding's shape."""
     near = distances <= padding.tolerance
-    least_line = min(max(_LEAST_LINE, object_size), min(near.shape) / 2)
     for candidates in (distances == 0, near):
         if _edge_length(candidates) > _MOST_EDGE * sum(near.shape):
             continue
-        region = _large_or_at_frame(candidates)
+        region = _large_or_at_frame(candidates, least_line * _LEAST_GAP / _LEAST_LINE)
         if not region.any() or region.mean() > 1 - LEAST_IMAGED:
             continue
         if _ends_in_a_step(region, near) and _is_straight(region, least_line):
-            return with_blended_edge(region)
+            return region
     return None
 
 
@@ -98,14 +113,14 @@ def _edge_length(mask: np.ndarray) -> int:
     return np.count_nonzero(mask[1:] != mask[:-1]) + np.count_nonzero(mask[:, 1:] != mask[:, :-1])
 
 
-def _large_or_at_frame(candidates: np.ndarray) -> np.ndarray:
+def _large_or_at_frame(candidates: np.ndarray, least_gap: float) -> np.ndarray:
     """The components that reach the frame, and the rectangles that could be a mosaic's tiles."""
     labels, count = ndimage.label(candidates)
     keep = np.zeros(count + 1, bool)
     keep[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = True
     for label, box in enumerate(ndimage.find_objects(labels), 1):
         component = labels[box]
-        if min(component.shape) >= _LEAST_GAP and not keep[label]:
+        if min(component.shape) >= least_gap and not keep[label]:
             keep[label] = _has_upright_sides(component == label)
     keep[0] = False
     return keep[labels]
@@ -134,7 +149,7 @@ def _is_straight(region: np.ndarray, least_line: float) -> bool:
     return on_lines > _STRAIGHT * sum(lengths)
 
 
-def with_blended_edge(region: np.ndarray) -> np.ndarray:
+def _with_blended_edge(region: np.ndarray) -> np.ndarray:
     """Widen padding where its edge is slanted. An upright edge was cut between whole pixels."""
     steps_down = region[1:] != region[:-1]
     steps_across = region[:, 1:] != region[:, :-1]

@@ -8,7 +8,7 @@ from scipy import ndimage
 from napari_flim_mbnet.core.lazy import Array, ArrayWindow, LazyArray, as_slice
 from napari_flim_mbnet.core.segmentation import Segmentation, object_areas, renumbered
 from napari_flim_mbnet.preprocessing.hot_pixels import least_excess, remove_hot_pixels
-from napari_flim_mbnet.preprocessing.imaged_area import ImagedArea, examine, with_margin
+from napari_flim_mbnet.preprocessing.imaged_area import ImagedArea, examine, span_of, with_margin
 from napari_flim_mbnet.preprocessing.sampling import quantiles
 
 _MIRRORED = 16  # pixels beyond the imaged area that repeat its edge
@@ -70,9 +70,18 @@ def _fill(pixels: np.ndarray, imaged: np.ndarray, median: np.ndarray) -> np.ndar
     """Mirror the imaged pixels in their edge, and give the median to those further out."""
     if imaged.all():
         return pixels
-    filled = np.where(imaged, pixels, median.astype(pixels.dtype)[:, None, None])
+    filled = pixels.copy(order="K")
+    gaps = span_of(~imaged.all(axis=1)), span_of(~imaged.all(axis=0))
+    rows, columns = map(as_slice, with_margin(gaps, _MIRRORED, imaged.shape)[0])
+    np.copyto(filled, median.astype(pixels.dtype)[:, None, None], where=~imaged)
+    _mirror(filled[:, rows, columns], imaged[rows, columns])
+    return filled
+
+
+def _mirror(pixels: np.ndarray, imaged: np.ndarray) -> None:
+    """In place. A pixel takes the value that lies as far behind its nearest imaged pixel."""
     if not imaged.any():
-        return filled
+        return
     nearest = ndimage.distance_transform_edt(~imaged, return_distances=False, return_indices=True)
     places = np.array(np.nonzero(~imaged))
     edge = nearest[:, *places]
@@ -82,8 +91,7 @@ def _fill(pixels: np.ndarray, imaged: np.ndarray, median: np.ndarray) -> np.ndar
     in_window = ((mirrored >= 0) & (imaged.shape > mirrored.T).T).all(axis=0)
     mirrored = np.where(in_window, mirrored, edge)
     sources = np.where(imaged[*mirrored], mirrored, edge)
-    filled[:, *places] = pixels[:, *sources]
-    return filled
+    pixels[:, *places] = pixels[:, *sources]
 
 
 def within(found: Segmentation, imaged: np.ndarray, corner: tuple[int, ...]) -> Segmentation:

@@ -21,6 +21,8 @@ _LEAST_RADIUS, _LEAST_ARC = 0.3, 0.5  # of the shorter side
 _MOST_RADIUS = 1.5  # of the longer side
 _LEAST_OBJECTS = 4  # that fit side by side across the circle
 _LEAST_INSIDE, _MOSTLY_INSIDE = 0.2, 0.55  # of the frame
+_CORNER = 0.05  # of the frame: too little to tell what it holds
+_RIM_WIDTH = 5  # pixels of the small copy
 _FOLLOWED = 0.8  # the share of the arc that an edge follows
 _RIM = 0.15  # of the radius: how far inwards further rings are sought
 _RING = 0.5  # the share of the arc that such a ring follows
@@ -91,8 +93,9 @@ def _find_edges(grey: np.ndarray) -> _Edges:
 
 @cache
 def _draws() -> np.ndarray:
-    """Triples of ranks in 0..1. Some are drawn evenly, and others favour the steepest edges."""
-    return np.random.default_rng(0).random((3, _TRIPLES)) ** np.linspace(1, 5, _TRIPLES)
+    """Triples of ranks in 0..1. They lie close together, since a rim is evenly steep."""
+    spread = np.random.default_rng(0).uniform(0.6, 1, (3, _TRIPLES))
+    return spread * np.linspace(0.1, 1, _TRIPLES) ** 2
 
 
 def _proposals(edges: _Edges, least_radius: float) -> list[Circle]:
@@ -176,9 +179,11 @@ def _holds_the_specimen(grey: np.ndarray, edges: _Edges, circle: Circle) -> bool
     window = tuple(map(range, grey.shape))
     share = circle.inside(*window).mean()
     inside = circle._replace(radius=(1 - _RIM) * circle.radius).inside(*window) & edges.known
-    outside = ~circle._replace(radius=circle.radius + 3).inside(*window) & edges.known
-    if share < _LEAST_INSIDE or not (inside.any() and outside.any()):
+    outside = ~circle._replace(radius=circle.radius + _RIM_WIDTH).inside(*window) & edges.known
+    if share < _LEAST_INSIDE or not inside.any():
         return False
+    if outside.mean() < _CORNER:
+        return True
     darkest, middle, brightest = quantiles(grey[outside], 0.05, 0.5, 0.95)
     is_plain_outside = brightest - darkest < abs(np.median(grey[inside]) - middle) / 4
     off_centre = np.hypot(*(np.array(circle[:2]) - np.array(grey.shape) / 2))

@@ -16,6 +16,7 @@ _LEAST_ASPECT = 4
 _MOST_TRIED = 12  # edges
 _MOST_BARS = 2  # more are objects, or a ruled chamber
 _CAPTION = 48  # pixels from a short bar within which its caption lies
+_STROKES = 18  # strokes of a large letter that fit into the length of its bar
 _STROKE = 7  # pixels that no stroke of a small letter is thick
 
 
@@ -89,7 +90,16 @@ def _bar_at(planes: np.ndarray, row: int, column: int, step: float) -> _Bar | No
     even = np.median(distances[rows, 2:-2]) < step / 20
     if not (sharp and square_ends and even):
         return None
-    return _Bar(slice(top + rows.start, top + rows.stop), columns, colour, step)
+    bar = _Bar(slice(top + rows.start, top + rows.stop), columns, colour, step)
+    # The background between two dark lines is as level as a bar.
+    around = _distances(planes[:, *_surroundings(bar)], colour)
+    return bar if np.median(around) > step / 3 else None
+
+
+def _surroundings(bar: _Bar) -> tuple[slice, ...]:
+    """The rows and columns in which a bar's caption lies."""
+    margin = max(_CAPTION, (bar.columns.stop - bar.columns.start) // 3)
+    return tuple(slice(max(part.start - margin, 0), part.stop + margin) for part in bar[:2])
 
 
 def _distances(planes: np.ndarray, colour: np.ndarray) -> np.ndarray:
@@ -110,11 +120,10 @@ def _overlap(first: _Bar, second: _Bar) -> bool:
 
 def _mark_with_caption(planes: np.ndarray, bar: _Bar, ink: np.ndarray) -> None:
     """Add a bar to the `ink`, with the thin strokes of its colour that lie near it."""
-    reach = max(_CAPTION, (bar.columns.stop - bar.columns.start) // 3)
-    rows, columns = (slice(max(part.start - reach, 0), part.stop + reach) for part in bar[:2])
+    rows, columns = _surroundings(bar)
     distances = _distances(planes[:, rows, columns], bar.colour)
     inked = distances < bar.step / 2
-    stroke = max(_STROKE, reach // 6)
+    stroke = max(_STROKE, (bar.columns.stop - bar.columns.start) // _STROKES)
     thick = ndimage.grey_opening(inked, size=stroke)
     labels, _ = ndimage.label(inked & ~ndimage.maximum_filter(thick, 5), np.ones((3, 3)))
     letters = np.isin(labels, labels[distances < bar.step / 8]) & (labels > 0)

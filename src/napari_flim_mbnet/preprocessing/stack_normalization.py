@@ -17,6 +17,12 @@ def pool_normalizations(planes: Sequence[Normalization], thickness: float) -> li
     Objects span `thickness` of these planes. Dimming with depth is made up for, while the haze
     above an object stays faint, and a dark hollow in a few planes does not bend their background.
     """
+    # A few planes that look empty or bleached are the ends of the specimen, and no damage.
+    if np.mean([plane.first_gain is not None for plane in planes]) < 0.5:
+        planes = [
+            plane if plane.first_gain is None else plane._replace(gain=plane.first_gain)
+            for plane in planes
+        ]
     contrasts = np.array([1 / plane.gain if plane.gain else 0 for plane in planes])
     contrasts = ndimage.percentile_filter(contrasts, 75, 2 * round(max(thickness, 2)) + 1)
     contrasts = ndimage.gaussian_filter(contrasts, thickness / 4)

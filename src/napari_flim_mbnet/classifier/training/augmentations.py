@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from napari_flim_mbnet.classifier.examples import REACH
+from napari_flim_mbnet.classifier.examples import PATCH_RATIO
 from napari_flim_mbnet.classifier.windows import resample, standardise
 
 Rng = np.random.Generator
@@ -18,11 +18,11 @@ def view(patches: np.ndarray, matrices: np.ndarray, shifts: np.ndarray | None = 
 
     (N, 2, 2) matrices and (N, 2) shifts are in (y, x) order, and in halves of the plain window.
     """
-    side = round(patches.shape[-1] / REACH)
+    side = round(patches.shape[-1] / PATCH_RATIO)
     shifts = np.zeros((len(patches), 2)) if shifts is None else shifts
     line = (torch.arange(side) + 0.5) * 2 / side - 1
     places = torch.cat([torch.cartesian_prod(line, line), torch.ones(side**2, 1)], dim=1)
-    affine = torch.tensor(np.dstack([matrices, shifts]) / REACH, dtype=torch.float32)
+    affine = torch.tensor(np.dstack([matrices, shifts]) / PATCH_RATIO, dtype=torch.float32)
     grid = (places @ affine.flip(1).mT).view(-1, side, side, 2)
     return resample(torch.tensor(patches).float(), grid).div_(255)
 
