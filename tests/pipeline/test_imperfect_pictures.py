@@ -163,7 +163,7 @@ def test_an_mbnet_does_not_learn_from_padding():
     examples = [Example(np.pad(pixels, width)[None], np.pad(truth, width)) for width in (0, 16)]
     normalizer = learn_normalizer(examples[1:], 20, 1)
     plain, padded = (make_sample(e, fm.MbnetSettings(), 20, 1, normalizer).maps for e in examples)
-    assert np.abs(padded[0, 16:-16, 16:-16] - plain[0]).max() < 0.05
+    assert (padded[0, 16:-16, 16:-16] - plain[0]).abs().max() < 0.05
     assert not padded[-1, :16].any()
 
 

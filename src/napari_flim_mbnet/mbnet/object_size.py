@@ -90,7 +90,7 @@ def _try(planes: Array, guess: float, segment: Segmenter) -> _Finds | None:
         uncut = ~at_frame(found.labels)
         areas += object_areas(found.labels)[uncut].tolist()
         scores += found.scores[uncut].tolist()
-        covered += np.count_nonzero(found.labels)
+        covered += int(np.count_nonzero(found.labels))
         seen += found.labels.size
         if len(areas) >= _ENOUGH:
             break

@@ -9,9 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.lazy import Array, as_slice
-from napari_flim_mbnet.preprocessing.channels import Planes
 from napari_flim_mbnet.preprocessing.padding import (
     LEAST_IMAGED,
     PaddingColour,
@@ -91,11 +89,6 @@ def find_imaged_area(planes: Array, object_size: float = 0) -> ImagedArea:
     return examine(planes, object_size)[0]
 
 
-def imaged_area_of(image: Image, t: int = 0) -> ImagedArea:
-    """That of a time point. A stack's middle plane stands for all."""
-    return find_imaged_area(Planes(image.frame(t).plane(image.length("Z") // 2)))
-
-
 def examine(planes: Array, object_size: float) -> tuple[ImagedArea, np.ndarray]:
     """The imaged area, and a (C, N) sample of the pixels in it."""
     if planes.shape[1] * planes.shape[2] > _MOST_SEARCHED:
@@ -108,7 +101,7 @@ def examine(planes: Array, object_size: float) -> tuple[ImagedArea, np.ndarray]:
         return ImagedArea(box, shape), sample
     imaged = _without_padding(pixels, sample, object_size)
     if imaged is not None:
-        box = span_of(imaged.any(axis=1)), span_of(imaged.any(axis=0))
+        box = bounding_box(imaged)
         sample = scattered_pixels(pixels, imaged)
     if (ink := find_scale_bars(pixels, sample)) is not None:
         imaged = _both(imaged, ~ink)
@@ -140,10 +133,10 @@ def _both(first: np.ndarray | None, second: np.ndarray) -> np.ndarray:
     return second if first is None else first & second
 
 
-def span_of(line: np.ndarray) -> range:
-    """From the first true value to the last."""
-    places = np.flatnonzero(line)
-    return range(places[0], places[-1] + 1)
+def bounding_box(mask: np.ndarray) -> tuple[range, range]:
+    """The rows and columns from the first true pixel of an (H, W) mask to the last."""
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    return range(rows[0], rows[-1] + 1), range(columns[0], columns[-1] + 1)
 
 
 def _corners(pixels: np.ndarray) -> np.ndarray:

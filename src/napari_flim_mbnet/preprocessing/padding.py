@@ -110,7 +110,9 @@ def _reaches_frame_or_fills_square(planes: np.ndarray, padding: PaddingColour) -
 
 
 def _edge_length(mask: np.ndarray) -> int:
-    return np.count_nonzero(mask[1:] != mask[:-1]) + np.count_nonzero(mask[:, 1:] != mask[:, :-1])
+    level = np.count_nonzero(mask[1:] != mask[:-1])
+    upright = np.count_nonzero(mask[:, 1:] != mask[:, :-1])
+    return int(level + upright)
 
 
 def _large_or_at_frame(candidates: np.ndarray, least_gap: float) -> np.ndarray:

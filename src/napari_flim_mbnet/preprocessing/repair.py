@@ -8,7 +8,12 @@ from scipy import ndimage
 from napari_flim_mbnet.core.lazy import Array, ArrayWindow, LazyArray, as_slice
 from napari_flim_mbnet.core.segmentation import Segmentation, object_areas, renumbered
 from napari_flim_mbnet.preprocessing.hot_pixels import least_excess, remove_hot_pixels
-from napari_flim_mbnet.preprocessing.imaged_area import ImagedArea, examine, span_of, with_margin
+from napari_flim_mbnet.preprocessing.imaged_area import (
+    ImagedArea,
+    bounding_box,
+    examine,
+    with_margin,
+)
 from napari_flim_mbnet.preprocessing.sampling import quantiles
 
 _MIRRORED = 16  # pixels beyond the imaged area that repeat its edge
@@ -71,7 +76,7 @@ def _fill(pixels: np.ndarray, imaged: np.ndarray, median: np.ndarray) -> np.ndar
     if imaged.all():
         return pixels
     filled = pixels.copy(order="K")
-    gaps = span_of(~imaged.all(axis=1)), span_of(~imaged.all(axis=0))
+    gaps = bounding_box(~imaged)
     rows, columns = map(as_slice, with_margin(gaps, _MIRRORED, imaged.shape)[0])
     np.copyto(filled, median.astype(pixels.dtype)[:, None, None], where=~imaged)
     _mirror(filled[:, rows, columns], imaged[rows, columns])

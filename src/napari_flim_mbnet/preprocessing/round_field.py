@@ -71,8 +71,8 @@ def find_round_field(
         if circle.radius < least_radius or not _is_followed(edges, circle):
             continue
         if _holds_the_specimen(grey, edges, circle):
-            centre = np.array(circle[:2]) * scale + stride / 2
-            return Circle(*centre.tolist(), _inner_radius(edges, circle) * scale)
+            row, column = np.array(circle[:2]) * scale + stride / 2
+            return Circle(row, column, _inner_radius(edges, circle) * scale)
     return None
 
 
@@ -187,7 +187,7 @@ def _holds_the_specimen(grey: np.ndarray, edges: _Edges, circle: Circle) -> bool
     darkest, middle, brightest = quantiles(grey[outside], 0.05, 0.5, 0.95)
     is_plain_outside = brightest - darkest < abs(np.median(grey[inside]) - middle) / 4
     off_centre = np.hypot(*(np.array(circle[:2]) - np.array(grey.shape) / 2))
-    is_edge = edges.normals.any(axis=0)
+    is_edge = np.logical_or(*edges.normals)
     is_calm_outside = is_edge[outside].mean() < is_edge[inside].mean() + _EDGES / 2
     fills_frame = share > _MOSTLY_INSIDE and (off_centre < circle.radius / 4 or is_calm_outside)
     return bool(is_plain_outside or fills_frame)
