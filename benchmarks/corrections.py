@@ -4,6 +4,7 @@ import argparse
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,9 @@ import napari_flim_mbnet as fm
 from napari_flim_mbnet import metrics
 from napari_flim_mbnet.core.markers import BACKGROUND, OBJECT
 from napari_flim_mbnet.core.uncertainty import expected_errors
+from napari_flim_mbnet.flim.network import weights
 from napari_flim_mbnet.settings.classifier import ARTIFACT
 
-SETTINGS = fm.FlimSettings(decoder="learned")
 Row = dict[str, float | str]
 
 
@@ -32,7 +33,7 @@ class Trial:
         stems = {field.stem for field in self.marked} if options.split == "train" else set()
         test = [field for field in fields(name, options.split) if field.stem not in stems]
         self.test = test[:: -(-len(test) // options.most)]
-        self.from_clicks = fm.learn(self.evidence, SETTINGS, memory=self.memory)
+        self.from_clicks = fm.learn(self.evidence, memory=self.memory)
 
     def scored(self, model: fm.FlimModel) -> Row:
         with self.memory.in_use():
@@ -41,9 +42,9 @@ class Trial:
         return {key: scores[key] for key in ("object F1", "count error")}
 
     def tuned(self, evidence: list[fm.Evidence]) -> Row:
-        at_once = self.scored(fm.learn(evidence, SETTINGS, memory=self.memory))["object F1"]
+        at_once = self.scored(fm.learn(evidence, memory=self.memory))["object F1"]
         start = time.process_time()
-        model, quality, _ = fm.tune(evidence, SETTINGS)
+        model, quality, _ = fm.tune(evidence)
         return {
             "CPU s": time.process_time() - start,
             "took over": float(model.weights.tuned),
@@ -106,9 +107,9 @@ def mending(trial: Trial) -> Iterator[Row]:
             corrections = evidence[index].corrections.under(mask, [name], "YX")
             evidence[index] = replace(evidence[index], corrections=corrections)
         if done % options.tune_every == 0:
-            model = fm.tune(evidence, SETTINGS, rival=model, memory=trial.memory).model
+            model = fm.tune(evidence, rival=model, memory=trial.memory).model
         elif area:
-            model = fm.learn(evidence, SETTINGS, memory=trial.memory, start=model)
+            model = fm.learn(evidence, memory=trial.memory, start=model)
         if done % 5 == 0:
             yield {"corrections": done} | trial.scored(model)
 
@@ -141,7 +142,9 @@ def main() -> None:
     add("--most", type=int, default=1000, help="images of a set")
     add("--corrections", type=int, default=50)
     add("--tune-every", type=int, default=10, help="corrections between two tunings")
+    add("--weights", type=Path, help="in place of those that ship")
     options = parser.parse_args()
+    weights.PRETRAINED = options.weights or weights.PRETRAINED
     rows = []
     for name in options.sets:
         rows += [{"set": name} | row for row in jobs[options.job](Trial(name, options))]

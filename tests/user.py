@@ -77,20 +77,20 @@ class User:
     def _screen(self):
         return self.viewer.window._qt_viewer.canvas.native
 
-    def _mouse(self, kind, pixel, button, held):
+    def _mouse(self, kind, pixel, button, held, keys=PLAIN):
         world = self.canvas.geometry.world(np.array([0, 0, *pixel], float))
         camera = self.viewer.scene.camera
         y, x = np.subtract(world[-2:], camera.center[-2:]) * camera.zoom
         at = QPointF(round(self._screen.width() / 2 + x), round(self._screen.height() / 2 + y))
-        QApplication.sendEvent(self._screen, QMouseEvent(kind, at, at, button, held, PLAIN))
+        QApplication.sendEvent(self._screen, QMouseEvent(kind, at, at, button, held, keys))
 
-    def drag(self, *pixels, wait=True):
+    def drag(self, *pixels, wait=True, keys=PLAIN):
         """Press at the first (row, column) of the image, and let go at the last."""
-        self._mouse(QEvent.Type.MouseButtonPress, pixels[0], LEFT, LEFT)
+        self._mouse(QEvent.Type.MouseButtonPress, pixels[0], LEFT, LEFT, keys)
         for pixel in pixels[1:]:
             self._mouse(QEvent.Type.MouseMove, pixel, NONE, LEFT)
             QTest.qWait(25)  # napari drops moves that come faster
-        self._mouse(QEvent.Type.MouseButtonRelease, pixels[-1], LEFT, NONE)
+        self._mouse(QEvent.Type.MouseButtonRelease, pixels[-1], LEFT, NONE, keys)
         return self.wait() if wait else None
 
     click = drag

@@ -17,7 +17,6 @@ from napari_flim_mbnet.flim.network.weights import pretrained_weights
 from napari_flim_mbnet.flim.tuning import descent, guard
 from napari_flim_mbnet.flim.tuning.batches import Batches
 
-SETTINGS = fm.FlimSettings(decoder="learned")
 SCENE = cells(count=20, side=5)
 
 
@@ -46,7 +45,7 @@ def examples_for(evidence, monkeypatch):
 
     monkeypatch.setattr(descent, "descend", stop)
     with pytest.raises(CancelledError):
-        fm.tune(evidence, SETTINGS)
+        fm.tune(evidence)
     return seen
 
 
@@ -56,20 +55,18 @@ def wide():
     evidence = [fm.Evidence.from_mask(scene.pixels, scene.truth)]
     with pytest.MonkeyPatch.context() as monkeypatch:
         steps(monkeypatch, 40)
-        return evidence, fm.tune(evidence, SETTINGS)
+        return evidence, fm.tune(evidence)
 
 
 @pytest.fixture(scope="module")
 def model():
-    return fm.learn(
-        [(SCENE.pixels, SCENE.markers())], fm.FlimSettings(decoder="learned", object_diameter=20)
-    )
+    return fm.learn([(SCENE.pixels, SCENE.markers())], fm.FlimSettings(object_diameter=20))
 
 
 def test_tuning_teaches_what_no_click_can(wide, tmp_path):
     evidence, tuning = wide
     other = with_wide_outlines(1)
-    assert f1(fm.learn(evidence, SETTINGS), other) < 0.5
+    assert f1(fm.learn(evidence), other) < 0.5
     fm.save_model(tuning.model, tmp_path / "tuned.model")
     assert f1(fm.load_model(tmp_path / "tuned.model"), other) > 0.9
     assert 0 < tuning.quality.true < 7
@@ -78,7 +75,7 @@ def test_tuning_teaches_what_no_click_can(wide, tmp_path):
 
 def test_later_clicks_keep_the_tuned_network(wide):
     other = with_wide_outlines(2)
-    later = fm.learn([(other.pixels, other.markers())], SETTINGS, start=wide[1].model)
+    later = fm.learn([(other.pixels, other.markers())], start=wide[1].model)
     assert f1(later, with_wide_outlines(1)) > 0.9
 
 
@@ -95,13 +92,13 @@ def test_the_same_evidence_gives_the_same_weights(monkeypatch):
 def test_a_worse_network_never_takes_over(wide, monkeypatch):
     steps(monkeypatch, 2)
     monkeypatch.setattr(descent, "_RATE", 2.0)
-    ruined = fm.tune([fm.Evidence.from_mask(SCENE.pixels, SCENE.truth)], SETTINGS)
+    ruined = fm.tune([fm.Evidence.from_mask(SCENE.pixels, SCENE.truth)])
     assert not ruined.model.weights.tuned
     assert "untuned" in ruined.outcome
     assert ruined.quality.true == 20  # each fold was held out once
     assert ruined.quality.is_trusted
     evidence, earlier = wide
-    assert fm.tune(evidence, SETTINGS, rival=earlier.model).model.weights is earlier.model.weights
+    assert fm.tune(evidence, rival=earlier.model).model.weights is earlier.model.weights
 
 
 def test_a_fifth_is_held_out_and_unlabelled_objects_are_no_background(monkeypatch):
@@ -129,11 +126,11 @@ def test_a_turned_crop_still_flows_uphill(monkeypatch):
 def test_corrections_become_kernels_and_give_the_size():
     scene = cells(radius=20)
     outlines = fm.Corrections().under(scene.truth, ["cell"] * 11 + ["artifact"], "YX")
-    learned = fm.learn([fm.Evidence(scene.pixels, corrections=outlines)], SETTINGS)
+    learned = fm.learn([fm.Evidence(scene.pixels, corrections=outlines)])
     assert learned.class_names == ("cell",)
     assert sorted(learned.kernel_labels) == [0] + [1] * 11
     assert learned.thickness == pytest.approx(38, rel=0.12)
-    assert learned.settings == SETTINGS
+    assert learned.settings == fm.FlimSettings()
 
 
 def test_a_slide_is_read_only_near_its_outlines(monkeypatch):
@@ -173,7 +170,7 @@ def test_a_checked_image_keeps_its_objects_under_any_model(model):
 def test_a_lower_threshold_finds_what_was_missed():
     dimmed = np.where(SCENE.truth > 8, 0.6 ** (SCENE.truth - 8), SCENE.truth > 0)
     pixels = photograph(dimmed)
-    settings = fm.FlimSettings(decoder="learned", object_diameter=20, threshold=0.9)
+    settings = fm.FlimSettings(object_diameter=20, threshold=0.9)
     strict = fm.learn([(pixels, SCENE.markers())], settings)
     found, missed = (
         fm.segment(own, pixels) for own in (strict, strict.model_copy(update={"threshold": 0}))
@@ -192,7 +189,7 @@ def test_one_click_outlines_an_object_and_further_ones_mend_it(model):
     middle = np.array(SCENE.centres()[9])
     whole = outlined([middle])
     assert metrics.tally_pixels(whole, SCENE.truth == 10).iou > 0.75
-    near, far = middle + (0, 6), middle + (0, 14)
+    near, far = np.add(middle, (0, 6)), np.add(middle, (0, 14))
     cut = outlined([middle - (0, 3)], [near])
     assert whole[*near] and not cut[*near]
     assert 0.3 < cut.sum() / whole.sum() < 0.9
@@ -206,7 +203,7 @@ def test_the_command_takes_masks(tmp_path, monkeypatch, capsys):
         (tmp_path / folder).mkdir()
         tifffile.imwrite(tmp_path / folder / "a.tif", pixels)
     monkeypatch.chdir(tmp_path)
-    command = ["train", "flim", "images", "-o", "my.model", "--decoder", "learned"]
+    command = ["train", "flim", "images", "-o", "my.model"]
     assert main(command)
     assert "Give --markers, --masks, or both" in capsys.readouterr().err
     assert not main([*command, "--masks", "masks", "--partly-labelled"])

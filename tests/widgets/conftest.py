@@ -3,7 +3,7 @@ from scenes import cells
 from user import User
 
 from napari_flim_mbnet.project import recent
-from napari_flim_mbnet.widgets.session import session
+from napari_flim_mbnet.widgets.session import session, tuning
 
 
 @pytest.fixture
@@ -11,6 +11,7 @@ def window(make_napari_viewer, tmp_path, monkeypatch, caplog):
     """Opens a window of a laptop's size, and returns its user."""
     monkeypatch.setattr(recent, "data_folder", lambda: tmp_path / "app data")
     monkeypatch.setattr(session, "warm_up", lambda: None)
+    monkeypatch.setattr(tuning, "PAUSE", 10**8)  # or a slow machine would tune mid-test
     users = []
 
     def window(entry="Count from markers"):

@@ -63,6 +63,21 @@ def add(labels: np.ndarray, z: int, path: np.ndarray) -> np.ndarray:
     return edited
 
 
+def redraw(
+    labels: np.ndarray, z: int, label: int, pixels: np.ndarray, inside: np.ndarray
+) -> np.ndarray:
+    """With an object on those of the (N, 2) `pixels` that are free and hang on a point `inside`."""
+    edited = labels.copy()
+    plane = edited[z]
+    plane[plane == label] = 0
+    pixels, inside = (p[((p >= 0) & (p < plane.shape)).all(axis=1)] for p in (pixels, inside))
+    drawn = np.zeros(plane.shape, bool)
+    drawn[*pixels.T] = True
+    pieces = measure.label(drawn & (plane == 0))
+    plane[np.isin(pieces, pieces[*inside.T]) & (pieces > 0)] = label
+    return edited
+
+
 def split(labels: np.ndarray, z: int, path: np.ndarray) -> np.ndarray:
     """With the objects cut, through all planes, that the path runs right across."""
     knife = np.zeros(labels.shape[1:], bool)

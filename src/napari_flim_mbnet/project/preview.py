@@ -16,7 +16,7 @@ from napari_flim_mbnet.project import results
 from napari_flim_mbnet.project.images import ImageArray, ProjectImage
 from napari_flim_mbnet.project.results import ImageResult, Prediction, View
 from napari_flim_mbnet.project.setup import Setup, Setups, Target
-from napari_flim_mbnet.project.training import marked_pairs
+from napari_flim_mbnet.project.training import evidence_of
 from napari_flim_mbnet.workflows.sample import sample
 from napari_flim_mbnet.workflows.train import learn
 
@@ -48,8 +48,9 @@ class LivePreview:
 
     def learn(self, setup: Setup, marked: list[ProjectImage], progress: Progress = silent) -> Model:
         with self._memory.in_use():
-            pairs = marked_pairs(setup, marked)
-        return learn(pairs, setup.learning, progress, memory=self._memory)
+            evidence = evidence_of(setup, marked)
+        start = setup.models.get("flim")
+        return learn(evidence, setup.learning, progress, memory=self._memory, start=start)
 
     def count(
         self,

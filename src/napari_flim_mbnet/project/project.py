@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from napari_flim_mbnet.analysis.corrections import Corrections
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.markers import BACKGROUND
 from napari_flim_mbnet.core.model import Model
@@ -23,6 +24,8 @@ from napari_flim_mbnet.project.setup import Setup, Setups, Target
 from napari_flim_mbnet.settings.counting import CountSettings
 from napari_flim_mbnet.settings.images import ImageSettings
 from napari_flim_mbnet.settings.regions import Region
+
+_MOST_CORRECTED = 40  # images without markers that a model learns from; all stay in memory
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,26 @@ class Project:
         usable = (image for image in self.present if not image.closed)
         marked = (image for image in usable if any(image.annotations_for(setup).marks))
         return sorted(marked, key=lambda image: image.name)
+
+    def taught(self, setup: Setup | None = None) -> list[ProjectImage]:
+        """The marked images, and a bounded number of those that have only corrections."""
+        setup = setup or self.setup
+        marked = self.marked(setup)
+        corrections = {
+            image: image.count_annotations(setup).corrections
+            for image in self.present
+            if image.annotations and not image.closed and image not in marked
+        }
+        corrected = [image for image, own in corrections.items() if not own.empty]
+        corrected.sort(key=lambda image: -len(corrections[image].classes))
+        # The marked images come first, since the first one decides the model's pixel size.
+        return marked + sorted(corrected[:_MOST_CORRECTED], key=lambda image: image.name)
+
+    def corrections_teach(self, setup: Setup | None = None) -> bool:
+        """Whether the model that finds the objects learns from corrections too."""
+        setup = setup or self.setup
+        is_default = setup.finder == "flim" and setup.learning.decoder == "learned"
+        return is_default and setup.default_finder is not None and self.can_learn(setup)
 
     def marker_counts(self, setup: Setup | None = None) -> tuple[int, int]:
         """How much is marked as objects, and as background."""
@@ -226,7 +249,34 @@ class Project:
             self.replace_setup(self.setup.changed(stale=True, finder="flim"))
         elif marked:  # the model at hand goes on counting until there is enough to learn from
             self.replace_setup(self.setup.changed(stale=False))
+        elif "corrections" in fields and self.corrections_teach():
+            self.replace_setup(self.setup.changed(stale=True))
         self._notify(Change(image, changes_count="hand_count" not in fields))
+
+    def correct(self, corrections: dict[ProjectImage, Corrections]) -> None:
+        """Change the corrections of several images, as one step to undo."""
+        self._record("verdict", corrections)
+        for image, own in corrections.items():
+            changed = image.annotations_for(self.setup).changed(corrections=own)
+            image.annotations = image.annotations | {image.annotation_key(self.setup): changed}
+        if self.corrections_teach():
+            self.replace_setup(self.setup.changed(stale=True))
+        self._notify(Change())
+
+    def set_threshold(self, threshold: float) -> None:
+        """The score that an object needs. Nothing has to be learned anew."""
+        setup, change = self.setup, {"threshold": threshold}
+        if (model := setup.default_finder) is None or model.threshold == threshold:
+            return
+        self._record("threshold")
+        settings = model.settings.model_copy(update=change)
+        models = setup.models | {
+            setup.finder: model.model_copy(update=change | {"settings": settings})
+        }
+        if setup.learning.decoder == "learned":
+            setup = setup.changed(learning=setup.learning.model_copy(update=change))
+        self.replace_setup(setup.changed(models=models))
+        self._notify(Change())
 
     def set_regions(
         self, image: ProjectImage, regions: Sequence[Region], shared: Sequence[Region]

@@ -12,6 +12,8 @@ from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.progress import Progress, silent
 from napari_flim_mbnet.core.rle import four_axes
 from napari_flim_mbnet.core.segmentation import Segmentation, object_means
+from napari_flim_mbnet.flim.memory import Memory
+from napari_flim_mbnet.pipeline.predictor import Pipeline
 from napari_flim_mbnet.project.images import ProjectImage
 from napari_flim_mbnet.project.results import Prediction, predict_image
 from napari_flim_mbnet.project.setup import Setup
@@ -41,6 +43,14 @@ class Candidate:
     """(C, h, w) raw pixels around it."""
     box: np.ndarray
     """ymin, xmin, ymax, xmax, in the thumbnail."""
+    score: float | None = None
+    """If the threshold alone decides whether it counts."""
+
+    def is_left_out(self, threshold: float | None) -> bool:
+        """By the models, with the finder's threshold where it is now."""
+        if self.score is None or threshold is None:
+            return self.rejected
+        return self.score < threshold
 
     @property
     def verdict(self) -> str:
@@ -48,12 +58,17 @@ class Candidate:
         corrections = self.image.count_annotations(self.setup).corrections
         return ("", *corrections.classes)[corrections.patch_on(self.mask, "TZYX", self.corner)]
 
-    def with_verdict(self, name: str) -> Corrections:
-        """Its image's corrections with this verdict. An empty name withdraws the verdict."""
-        corrections = self.image.count_annotations(self.setup).corrections
-        if self.verdict:
-            corrections = corrections.without(corrections.patch_on(self.mask, "TZYX", self.corner))
-        return corrections.under(self.mask, [name], "TZYX", self.corner) if name else corrections
+
+def with_verdicts(verdicts: Sequence[tuple[Candidate, str]]) -> dict[ProjectImage, Corrections]:
+    """Their images' corrections with these class names. An empty name withdraws a verdict."""
+    changed: dict[ProjectImage, Corrections] = {}
+    for candidate, name in verdicts:
+        image, mask, corner = candidate.image, candidate.mask, candidate.corner
+        corrections = changed.get(image) or image.count_annotations(candidate.setup).corrections
+        if patch := corrections.patch_on(mask, "TZYX", corner):
+            corrections = corrections.without(patch)
+        changed[image] = corrections.under(mask, [name], "TZYX", corner) if name else corrections
+    return changed
 
 
 def least_certain(
@@ -62,18 +77,20 @@ def least_certain(
     in_view: Prediction | None = None,
     progress: Progress = silent,
 ) -> tuple[list[Candidate], list[str]]:
-    """The least certain objects, with the judged ones last, and the images that were skipped.
+    """The least certain objects and near misses, judged ones last, and the skipped images.
 
     `in_view` is the prediction for a single image that is too large to count whole.
     """
     pipeline, candidates, skipped = setup.pipeline, [], []
+    lenient, memory = _lenient(setup), Memory()
     for done, image in enumerate(images):
         progress(done, len(images), f"Looking at {image.name}")
         try:
             pixels = image.read(setup.reading)
-            checked = unchecked = in_view or predict_image(pipeline, pixels)
-            if pipeline and pipeline.classifier and not in_view:
-                unchecked = predict_image(replace(pipeline, classifier=None), pixels)
+            with memory.in_use():
+                checked = unchecked = in_view or predict_image(pipeline, pixels)
+                if lenient and not in_view:
+                    unchecked = predict_image(lenient, pixels)
         except InputError:
             if len(images) == 1:
                 raise
@@ -85,17 +102,30 @@ def least_certain(
     return candidates, skipped
 
 
+def _lenient(setup: Setup) -> Pipeline | None:
+    """What also finds the objects that the setup drops, or None if there is no such thing."""
+    pipeline, finder = setup.pipeline, setup.default_finder
+    if pipeline and finder:
+        return Pipeline(finder.model_copy(update={"threshold": 0}), pipeline.diameter)
+    return replace(pipeline, classifier=None) if pipeline and pipeline.classifier else None
+
+
 def _candidates(
     setup: Setup, image: ProjectImage, pixels: Image, checked: Prediction, unchecked: Segmentation
 ) -> list[Candidate]:
-    """The objects that count, and those that the user or the classifier rejected."""
+    """The objects that count, and those that the user, the threshold or the classifier rejected."""
     corrections = image.count_annotations(setup).corrections
     counted = checked.corrected(corrections)
     dropped = np.flatnonzero(object_means(unchecked.labels, counted.labels > 0) < 0.5)
+    finder = setup.default_finder
+    by_threshold = finder and setup.pipeline and not setup.pipeline.classifier
+    # A classifier that rejects what the first model was sure of deserves a look most.
+    of_dropped = 1 - unchecked.scores
+    if finder and by_threshold:  # a near miss ranks with a find that is as near to the threshold
+        of_dropped = np.interp(unchecked.scores, (0, finder.threshold), (1, finder.threshold))
     groups = [
         (False, counted, np.arange(counted.count), counted.scores),
-        # A classifier that rejects what the first model was sure of deserves a look most.
-        (True, unchecked, dropped, 1 - unchecked.scores),
+        (True, unchecked, dropped, of_dropped),
     ]
     candidates = []
     for rejected, segmentation, indices, certainties in groups:
@@ -107,11 +137,16 @@ def _candidates(
             patch = corrections.patch_on(mask, "TZYX", corner)
             if patch and rejected and corrections.classes[patch - 1] != ARTIFACT:
                 continue
+            if rejected and not patch and corrections.complete:
+                continue
             name = segmentation.class_names[segmentation.classes[index]]
             certainty = JUDGED if patch else float(certainties[index])
+            score = float(segmentation.scores[index]) if by_threshold and not patch else None
             thumbnail, box = _thumbnail(pixels, mask, corner)
             candidates.append(
-                Candidate(image, setup, mask, corner, name, rejected, certainty, thumbnail, box)
+                Candidate(
+                    image, setup, mask, corner, name, rejected, certainty, thumbnail, box, score
+                )
             )
     return candidates
 

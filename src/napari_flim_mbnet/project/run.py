@@ -11,7 +11,7 @@ from napari_flim_mbnet.project.locating import annotated_files
 from napari_flim_mbnet.project.project import Project
 from napari_flim_mbnet.project.setup import Setup, Setups
 from napari_flim_mbnet.project.storage import load_project
-from napari_flim_mbnet.project.training import marked_pairs
+from napari_flim_mbnet.project.training import evidence_of
 from napari_flim_mbnet.settings.batch import BatchSettings
 from napari_flim_mbnet.workflows.run import RunResult, run
 from napari_flim_mbnet.workflows.train import learn
@@ -56,8 +56,8 @@ def _up_to_date(project: Project, setup: Setup, progress: Progress) -> Setup:
             f"The project has yet to learn from its latest markers, but {project.missing[0]} is "
             "missing. Open the project in napari, and find the moved images."
         )
-    pairs = marked_pairs(setup, project.marked(setup))
-    return setup.with_learned(learn(pairs, setup.learning, progress))
+    evidence, start = evidence_of(setup, project.taught(setup)), setup.models.get("flim")
+    return setup.with_learned(learn(evidence, setup.learning, progress, start=start))
 
 
 def _count_annotations(image: ProjectImage, setups: Setups) -> CountAnnotations:

@@ -7,6 +7,7 @@ from pydantic import Field, PositiveFloat, model_validator
 from napari_flim_mbnet.core.markers import OBJECT
 from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.stored import Stored
+from napari_flim_mbnet.flim.pretrained.model import PretrainedFlimModel
 from napari_flim_mbnet.io.models import StoredModel
 from napari_flim_mbnet.pipeline.predictor import Pipeline
 from napari_flim_mbnet.settings.counting import CountSettings
@@ -38,7 +39,7 @@ class Setup(Stored):
     diameter: PositiveFloat | None = None
     """The objects' size in pixels, for a model that was not learned from the markers."""
     stale: bool = False
-    """Whether the markers have changed since the FLIM model learned from them."""
+    """Whether the markers or corrections have changed since the FLIM model learned from them."""
     group_by: str = ""
     sample_sheet: str = ""
 
@@ -66,6 +67,12 @@ class Setup(Stored):
         has_learned_it = self.diameter == getattr(model.settings, "object_diameter", None)
         diameter = self.diameter if model.takes_diameter and not has_learned_it else None
         return Pipeline(model, diameter, classifier)
+
+    @property
+    def default_finder(self) -> PretrainedFlimModel | None:
+        """The model that finds the objects, if it has the pretrained network."""
+        model = self.models.get(self.finder)
+        return model if isinstance(model, PretrainedFlimModel) else None
 
     @property
     def starting_model(self) -> Model | None:

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from napari_flim_mbnet.core.errors import InputError
-from napari_flim_mbnet.core.image import Image
+from napari_flim_mbnet.core.image import Image, as_image
 from napari_flim_mbnet.core.lazy import evenly
 from napari_flim_mbnet.core.markers import Markers
 from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress, silent
+from napari_flim_mbnet.core.uncertainty import expected_errors
+from napari_flim_mbnet.flim.tuning.evidence import Evidence
 from napari_flim_mbnet.pipeline.model_input import with_channels_of
 from napari_flim_mbnet.pipeline.predictor import Predictor
 from napari_flim_mbnet.project.images import ProjectImage
@@ -25,14 +28,20 @@ from napari_flim_mbnet.project.starting_markers import (
 _MOST_TRIED = 40  # images; a larger folder is sampled evenly
 
 
-def marked_pairs(setup: Setup, images: Sequence[ProjectImage]) -> list[tuple[Image, Markers]]:
-    pairs = []
+def evidence_of(setup: Setup, images: Sequence[ProjectImage]) -> list[Evidence]:
+    """For `Project.taught` images. Only the default decoder learns from corrections."""
+    evidence = []
     for image in images:
-        pixels = image.open(setup.reading)
-        pairs.append((pixels, image.annotations_for(setup).markers(pixels, setup.class_names)))
-    if pairs and setup.starting_model:
-        pairs[0] = pairs[0][0], _topped_up(setup.starting_model, setup, images, *pairs[0])
-    return pairs
+        annotations = image.annotations_for(setup)
+        if any(annotations.marks) or setup.learning.decoder == "learned":
+            pixels = image.open(setup.reading)
+            markers = annotations.markers(pixels, setup.class_names)
+            evidence.append(Evidence(pixels, markers, annotations.amendments.corrections))
+    if evidence and setup.starting_model:
+        pixels, markers = as_image(evidence[0].image), evidence[0].markers
+        markers = _topped_up(setup.starting_model, setup, images, pixels, markers)
+        evidence[0] = replace(evidence[0], markers=markers)
+    return evidence
 
 
 def _topped_up(
@@ -73,13 +82,19 @@ def next_to_mark(
     """An unmarked image with a domain shift, or else the most uncertain one, and the reason."""
     if (pipeline := setup.pipeline) is None:
         raise InputError("There is no model yet. Mark this image first.")
-    unmarked = [image for image in images if not any(image.annotations_for(setup).marks)]
+    unmarked = [
+        image
+        for image in images
+        if not any(image.annotations_for(setup).marks)
+        and not image.count_annotations(setup).corrections.complete
+    ]
     tried, ranked = evenly(unmarked, _MOST_TRIED), []
     for done, image in enumerate(tried):
         progress(done, len(tried), f"Trying {image.name}")
         with suppress(InputError):  # it is no image to mark, and a batch will name it
             if is_counted_whole(pixels := image.read(setup.reading)):
-                uncertainty = predict_image(pipeline, pixels).segmentation.doubt
+                found = predict_image(pipeline, pixels).segmentation
+                uncertainty = expected_errors(found.doubt, found.count)
                 ranked.append((Predictor(pipeline, pixels).domain_shift(), uncertainty, image))
     if not ranked:
         raise InputError("There is no other image to mark. Open a folder of them.")

@@ -59,9 +59,8 @@ def _reasons(row: dict) -> list[str]:
             f"the median of {'its group' if row['group'] else 'the batch'}, {number(row['usual'])}."
         )
     if row["doubtful"]:
-        reasons.append(
-            f"The model is unsure here: expect about {max(round(row['errors']), 1):,} missed or false."
-        )
+        errors = max(round(row["errors"]), 1)
+        reasons.append(f"The model is unsure here: expect about {errors:,} missed or false.")
     return reasons
 
 

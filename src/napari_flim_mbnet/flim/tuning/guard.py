@@ -65,7 +65,7 @@ class Tuner:
         else:
             reason = f"tuning needs {FEWEST_OUTLINES} outlines that lie well apart"
         entrants = [
-            (tuned, f"The network was tuned on {outlines} outlines."),
+            (tuned, "The network was tuned on your outlines."),
             (rival, f"The network stays as it was, since {reason}."),
             (pretrained, f"The network stays untuned, since {reason}."),
         ]

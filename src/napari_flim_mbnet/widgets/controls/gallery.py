@@ -4,7 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QAbstractListModel, QModelIndex, QRectF, QSize, Qt, Signal
+from qtpy.QtCore import (
+    QAbstractListModel,
+    QItemSelectionModel,
+    QModelIndex,
+    QRectF,
+    QSize,
+    Qt,
+    Signal,
+)
 from qtpy.QtGui import QColor, QIcon, QImage, QKeyEvent, QPainter, QPen, QPixmap
 from qtpy.QtWidgets import QListView
 
@@ -20,9 +28,9 @@ _ACCEPTED, _REJECTED = "#30c060", "#e5484d"
 class _Thumbnails(QAbstractListModel):
     """Draws a thumbnail only when it is shown, so that thousands of objects cost nothing."""
 
-    def __init__(self, candidates: Sequence[Candidate], parent: QListView) -> None:
+    def __init__(self, candidates: Sequence[Candidate], parent: "Gallery") -> None:
         super().__init__(parent)
-        self.candidates = candidates
+        self.candidates, self._gallery = candidates, parent
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
         return len(self.candidates)
@@ -30,7 +38,7 @@ class _Thumbnails(QAbstractListModel):
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         candidate = self.candidates[index.row()]
         if role == Qt.ItemDataRole.DisplayRole:
-            return _caption(candidate)
+            return _caption(candidate, self._gallery.threshold)
         if role == Qt.ItemDataRole.DecorationRole:
             return as_icon(_thumbnail(candidate))
         return None
@@ -51,9 +59,12 @@ def as_icon(picture: QPixmap) -> QIcon:
     return icon
 
 
-def _caption(candidate: Candidate) -> str:
+def _caption(candidate: Candidate, threshold: float | None) -> str:
     if verdict := candidate.verdict:
         return f"{'✗' if verdict == ARTIFACT else '✓'} {verdict}"
+    if candidate.score is not None:
+        word = "missed?" if candidate.is_left_out(threshold) else candidate.class_name
+        return f"{candidate.score:.0%} {word}"
     if candidate.rejected:
         return f"{ARTIFACT}?"
     if candidate.certainty == JUDGED:  # the verdict was withdrawn since
@@ -81,6 +92,7 @@ def _thumbnail(candidate: Candidate) -> QPixmap:
 class Gallery(QListView):
     pressed_key = Signal(str)
     """A value of `KEYS`."""
+    pressed_number = Signal(int)
     moved = Signal()
     """The user clicked a thumbnail, or went to another."""
 
@@ -90,6 +102,9 @@ class Gallery(QListView):
         self.setMovement(QListView.Movement.Static)
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setUniformItemSizes(True)
+        self.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
+        self.threshold: float | None = None
+        """The score under which a candidate is a near miss."""
         self.setIconSize(QSize(_SIDE, _SIDE))
         self.setGridSize(QSize(_SIDE + 18, _SIDE + 22))
         self.setMinimumHeight(_SIDE + 36)
@@ -110,6 +125,11 @@ class Gallery(QListView):
         index = self.currentIndex()
         return self.candidates[index.row()] if index.isValid() else None
 
+    @property
+    def selected(self) -> list[Candidate]:
+        rows = sorted(index.row() for index in self.selectedIndexes())
+        return [self.candidates[row] for row in rows] or list(filter(None, [self.current]))
+
     def show_candidates(self, candidates: Sequence[Candidate]) -> None:
         earlier, self._thumbnails = self._thumbnails, _Thumbnails(candidates, self)
         self.setModel(self._thumbnails)
@@ -117,9 +137,12 @@ class Gallery(QListView):
         self.setCurrentIndex(self._thumbnails.index(0))
 
     def advance(self) -> None:
-        following = self._thumbnails.index(self.currentIndex().row() + 1)
+        last = max(index.row() for index in [self.currentIndex(), *self.selectedIndexes()])
+        following = self._thumbnails.index(last + 1)
         if following.isValid():
-            self.setCurrentIndex(following)
+            self.selectionModel().setCurrentIndex(
+                following, QItemSelectionModel.SelectionFlag.ClearAndSelect
+            )
             self.moved.emit()
 
     def sizeHint(self) -> QSize:
@@ -130,6 +153,10 @@ class Gallery(QListView):
         if action := KEYS.get(event.text().upper()):
             if not event.isAutoRepeat():  # a key that is held must not judge unseen objects
                 self.pressed_key.emit(action)
+            return
+        if event.text().isdecimal():
+            if not event.isAutoRepeat():
+                self.pressed_number.emit(int(event.text()))
             return
         super().keyPressEvent(event)
         if self.current is not before:

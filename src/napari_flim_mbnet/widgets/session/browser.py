@@ -127,7 +127,8 @@ class Browser:
         image = self._canvas.image
         self._canvas.end()
         self.image_layers.put_away()
-        if image and not any(any(drawn.marks) for drawn in image.annotations.values()):
+        project = self._workspace.project
+        if image and not any(image in project.taught(setup) for setup in project.setups.values()):
             image.release()
         self._live_count.stop()
         self._workspace.loading.cancel()
@@ -195,7 +196,7 @@ class Browser:
         workspace, image = self._workspace, self._canvas.image
         if image and self.image_layers.read_again(image):
             for setup in workspace.project.setups.values():
-                if image in workspace.project.marked(setup):
+                if image in workspace.project.taught(setup):
                     stale = workspace.project.can_learn(setup)
                     workspace.project.replace_setup(setup.changed(stale=stale))
             workspace.attempt(partial(self.show, image.name))

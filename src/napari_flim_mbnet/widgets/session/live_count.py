@@ -54,7 +54,7 @@ class LiveCount:
         setups, target = project.setups, project.target
         may_learn = learn or self._after_learning or self.follows_clicks
         marked = {
-            key: project.marked(setup)
+            key: project.taught(setup)
             for key, setup in setups.items()
             if may_learn and setup.must_learn and project.can_learn(setup)
         }

@@ -1,6 +1,6 @@
 """What the mouse and the keys do over the image."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,7 @@ from napari import Viewer, layers
 
 from napari_flim_mbnet.analysis import edits
 from napari_flim_mbnet.core.markers import BACKGROUND
+from napari_flim_mbnet.project.outliner import Outliner
 from napari_flim_mbnet.settings.regions import Region
 from napari_flim_mbnet.widgets.layers import tools
 from napari_flim_mbnet.widgets.session.canvas import Canvas
@@ -20,6 +21,7 @@ from napari_flim_mbnet.widgets.session.workspace import Workspace
 class Mouse:
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         self._workspace, self._canvas = workspace, canvas
+        self._outliner = Outliner()
         canvas.overlays.on_new_layer = self._bind_keys
         workspace.viewer.dims.events.ndisplay.connect(self._display_changed)
         workspace.viewer.layers.selection.events.active.connect(self._layer_selected)
@@ -82,9 +84,11 @@ class Mouse:
         if (result := canvas.result) is None:
             return
         layer, ink = canvas.overlays.layer("segmentation"), len(result.analysis.measured) + 1
-        path = [geometry.place_at(event.position)]
+        path, pressed_at = [geometry.place_at(event.position)], np.array(event.pos)
+        was_dragged = False
         yield
         while event.type == "mouse_move":
+            was_dragged |= np.abs(event.pos - pressed_at).max() >= tools.LEAST_DRAG
             path.append(geometry.place_at(event.position))
             ends = np.array(path[-2:]) - result.prediction.corner
             pixels = np.column_stack(edits.line(ends[:, 2:], result.analysis.labels.shape))
@@ -92,8 +96,12 @@ class Mouse:
             with canvas.overlays.changing():
                 layer.data_setitem(tuple(geometry.coordinates(places).astype(int).T), ink)
             yield
-        edit = partial(canvas.results.edit, tools.EDITS[canvas.tool], np.array(path))
-        self._workspace.attempt(edit)
+        tool: Callable[..., np.ndarray] = tools.EDITS[canvas.tool]
+        setup = self._workspace.project.setup
+        if canvas.tool == "add" and not was_dragged and setup.default_finder and setup.pipeline:
+            t, mends = round(path[0][0]), "Shift" in event.modifiers
+            tool = partial(self._outliner.click, setup.pipeline, result.prediction, t, mends)
+        self._workspace.attempt(partial(canvas.results.edit, tool, np.array(path)))
 
     def _draw_circle(self, event: Any) -> Iterator[None]:
         """The mouse is dragged across the circle, from one side to the opposite one."""

@@ -15,6 +15,7 @@ from napari_flim_mbnet.widgets.session.browser import Browser
 from napari_flim_mbnet.widgets.session.canvas import Canvas
 from napari_flim_mbnet.widgets.session.live_count import LiveCount
 from napari_flim_mbnet.widgets.session.mouse import Mouse
+from napari_flim_mbnet.widgets.session.tuning import BackgroundTuning
 from napari_flim_mbnet.widgets.session.workspace import Workspace
 
 _SESSIONS: "WeakValueDictionary[int, Session]" = WeakValueDictionary()
@@ -33,6 +34,7 @@ class Session:
         self.canvas = Canvas(workspace)
         self.live_count = LiveCount(workspace, self.canvas)
         self.browser = Browser(workspace, self.canvas, self.live_count)
+        self.tuning = BackgroundTuning(workspace, self.live_count)
         self._mouse = Mouse(workspace, self.canvas)
         workspace.project_changed.connect(self._project_changed)
         viewer.mouse_drag_callbacks.append(self._pressed)  # by which the viewer keeps us alive
@@ -59,5 +61,5 @@ class Session:
         else:
             self.canvas.show_annotations()
             workspace.save()
-            if change.changes_count and not is_elsewhere:
+            if change.changes_count and (not is_elsewhere or project.setup.must_learn):
                 self.live_count.count()

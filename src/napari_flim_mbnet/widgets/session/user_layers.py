@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from napari import Viewer, layers
 
-from napari_flim_mbnet.analysis.corrections import ERASED, Corrections
+from napari_flim_mbnet.analysis.corrections import Corrections
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.markers import BACKGROUND, Markers
 from napari_flim_mbnet.core.rle import to_runs
@@ -117,8 +117,7 @@ def take_objects(project: Project, canvas: Canvas, layer: layers.Labels) -> None
     """Make the objects of a Labels layer this image's, in the place of any model's."""
     pixels, objects = canvas.geometry.image, as_objects(canvas.geometry.labels_of(layer))
     ids, numbers = np.unique(np.append(0, objects), return_inverse=True)
-    patches = numbers[1:].reshape(pixels.grid) + 1  # the first patch erases the rest of the image
-    names = [ERASED, *[canvas.usual_class] * (len(ids) - 1)]
+    patches, names = numbers[1:].reshape(pixels.grid), [canvas.usual_class] * (len(ids) - 1)
     layer.visible = False
-    corrections = Corrections().under(patches, names, pixels.grid_axes)
+    corrections = Corrections(complete=True).under(patches, names, pixels.grid_axes)
     project.annotate(canvas.shown_image(), corrections=corrections)

@@ -48,7 +48,8 @@ def count_details(project: Project, result: ImageResult, t: int) -> str:
     if "children" in parents and len(parents):
         children = int(parents["children"].sum())
         parts.append(f"{plural(children, 'child')} in {plural(len(parents), 'object')}")
-    setup, marked = project.setup, len(project.marked())
+    setup = project.setup
+    marked = len(project.taught() if project.corrections_teach() else project.marked())
     if setup.finder != "flim":
         parts.append(_FINDERS[setup.finder])
     elif setup.stale:

@@ -43,6 +43,8 @@ class Workspace(QObject):
         """Cross-validates a classifier that is already in use."""
         self.thumbnails = Worker(self)
         """Fills the contact sheet."""
+        self.tuning = Worker(self)
+        """Fine-tunes the network on the corrections."""
         self.workers = [
             self.long_job,
             self.files,
@@ -51,6 +53,7 @@ class Workspace(QObject):
             self.thumbnails,
             self.validating,
             self.listing,
+            self.tuning,
         ]
         """The first busy one is the one whose progress is shown."""
         for worker in self.workers:

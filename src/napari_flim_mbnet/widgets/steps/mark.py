@@ -64,7 +64,9 @@ class MarkPage(Page):
             "Which image should I mark next?", self.suggest, "Go to the one that would help most."
         )
         self.explanations = Explanations(session)
-        self.form = SettingsForm(FlimSettings, hidden=["class_names", "object_diameter"])
+        self.form = SettingsForm(
+            FlimSettings, hidden=["class_names", "threshold", "object_diameter"]
+        )
         self.form.edited.connect(self.slot(self._take_form))
         self.expert = folded("Expert settings", self.form)
         self._shown_classes: tuple[str, ...] = ()

@@ -1,9 +1,12 @@
 """Count with a ready MBnet, or train one."""
 
+from typing import Any
+
 import numpy as np
 from qtpy.QtWidgets import QCheckBox, QComboBox, QMessageBox
 
 from napari_flim_mbnet.core.errors import InputError
+from napari_flim_mbnet.core.lazy import evenly
 from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress
 from napari_flim_mbnet.io.models import load_model
@@ -22,6 +25,7 @@ from napari_flim_mbnet.widgets.steps.explain import plane_in_view
 from napari_flim_mbnet.workflows.segment import activation_maps
 
 _MY_MODEL = "my own"
+_MOST_DISTILLED = 48  # images; a larger folder is sampled evenly
 
 
 def current_mbnet(setup: Setup) -> Model | None:
@@ -40,15 +44,22 @@ class Trainer(PanelSection):
             self.train,
             "It learns the outlines, as they are now, of the images that you worked on.",
         )
+        self.distil_button = self.button(
+            "Make a fast MBnet from this model",
+            self.distil,
+            "For large batches. It learns from this model's objects, and is compared with them.",
+        )
         self.plot = LossPlot()
         self.plot.hide()
         self.workspace.long_job.progressed.connect(self._replot)
         self.afresh = QCheckBox("start afresh", toolTip="Do not go on from the current MBnet.")
         self.form = SettingsForm(MbnetSettings)
         self.expert = folded("Training settings", self.afresh, self.form)
-        self.add(self.train_button, self.plot, self.expert, stretch=False)
+        self.add(self.train_button, self.distil_button, self.plot, self.expert, stretch=False)
 
     def refresh(self) -> None:
+        pipeline = self.project.setup.pipeline
+        self.distil_button.setVisible(bool(pipeline and pipeline.model.kind == "flim"))
         if current_mbnet(self.project.setup):
             self.train_button.setText("Retrain on my corrections")
         else:
@@ -80,6 +91,26 @@ class Trainer(PanelSection):
             project.use_model(model, target, finder="mbnet", diameter=None)  # it learned the size
             steps = plural(len(losses), "step")
             self.workspace.say(f"Trained on {plural(len(images), 'image')}, in {steps}.")
+
+        self.live_count.start_long_job(job, done)
+        self.plot.losses = losses
+        self.plot.show()
+
+    def distil(self) -> None:
+        project, settings, target = self.project, self.form.read(), self.project.target
+        images = evenly(project.present, _MOST_DISTILLED)
+        losses: list[float] = []
+
+        def job(setup: Setup, progress: Progress) -> Any:
+            from napari_flim_mbnet.workflows.distil import distil  # it imports torch
+
+            pairs = masked_pairs(setup, images, progress)
+            progress = self.workspace.long_job.stoppable(progress)
+            return distil(pairs, settings, None, progress, losses.append)
+
+        def done(distillation: Any) -> None:
+            project.use_model(distillation.model, target, finder="mbnet", diameter=None)
+            self.workspace.say(f"{distillation} Undo goes back to the teacher.")
 
         self.live_count.start_long_job(job, done)
         self.plot.losses = losses

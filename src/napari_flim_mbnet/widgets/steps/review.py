@@ -11,7 +11,7 @@ from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress
 from napari_flim_mbnet.project.images import ProjectImage
-from napari_flim_mbnet.project.review import Candidate, least_certain
+from napari_flim_mbnet.project.review import Candidate, least_certain, with_verdicts
 from napari_flim_mbnet.project.setup import Setup
 from napari_flim_mbnet.project.verdicts import (
     cross_validate_verdicts,
@@ -25,7 +25,10 @@ from napari_flim_mbnet.widgets.controls.layout import folded, one_line, row, set
 from napari_flim_mbnet.widgets.controls.section import PRIMARY, Entries
 from napari_flim_mbnet.widgets.session.session import Session
 from napari_flim_mbnet.widgets.session.wording import plural
+from napari_flim_mbnet.widgets.steps.balance import Balance
 from napari_flim_mbnet.widgets.steps.base import Page
+
+_ALL, _UNJUDGED, _LEFT_OUT = "all", "without a verdict", "left out"
 
 
 class ReviewPage(Page):
@@ -47,7 +50,13 @@ class ReviewPage(Page):
             lambda: self.list_objects([self.canvas.shown_image()]),
             "List this image's objects.",
         )
+        self._candidates: list[Candidate] = []
+        self.balance = Balance(session)
+        self.filter = self.chooser(self._show_filtered, "Which of the listed objects to show.")
         self.gallery = Gallery()
+        self.gallery.pressed_number.connect(
+            lambda number: self.workspace.attempt(partial(self._judge_by_number, number))
+        )
         self.gallery.moved.connect(self.slot(self._go_to_chosen))
         actions: Entries = {
             "accept": self.accept,
@@ -56,7 +65,10 @@ class ReviewPage(Page):
             "withdraw": self.withdraw,
         }
         self.gallery.pressed_key.connect(lambda name: self.workspace.attempt(actions[name]))
-        self.class_name = self.chooser(lambda: None, "Choose a class, or type a new one.")
+        self.class_name = self.chooser(
+            lambda: None,
+            "Choose a class, or type a new one. The keys 1 to 9 give them in this order.",
+        )
         self.class_name.setEditable(True)
         self.assign_button = self.button("Assign", self.assign, "Give the object this class.")
         self.train_button = self.button(
@@ -75,6 +87,8 @@ class ReviewPage(Page):
         self.expert = folded("Expert settings", export_button, self.form)
         self.add(
             row(self.all_button, self.this_button),
+            self.balance,
+            row("show", self.filter),
             self.gallery,
             row(
                 self.button("Keep (K)", actions["accept"], "It is an object of this class."),
@@ -91,15 +105,18 @@ class ReviewPage(Page):
         self._column.setStretchFactor(self.gallery, 1)
 
     def hint(self) -> str:
-        if not self.gallery.candidates:
+        if not self._candidates:
             return "List the objects. The least certain come first."
         return "Keep or reject until the objects are plainly right. Each verdict changes the count."
 
     def refresh(self) -> None:
-        project, first = self.project, next(iter(self.gallery.candidates), None)
+        project, first = self.project, next(iter(self._candidates), None)
         if first and not self._still_holds(first):
+            self._candidates = []
             self.gallery.show_candidates([])
             self._earlier_classifiers.clear()
+        finder = project.setup.default_finder
+        self.gallery.threshold = finder.threshold if finder else None
         self.gallery.viewport().update()
         classifier: Any = project.setup.models.get("classifier")
         self.train_button.setText("Train next round" if classifier else "Train a classifier")
@@ -109,7 +126,7 @@ class ReviewPage(Page):
             self.form.show_values(classifier.settings if classifier else ClassifierSettings())
             self.accuracy.setText("")
             self.workspace.validating.cancel()
-            if self.gallery.candidates:
+            if self._candidates:
                 self.workspace.soon.emit(self._list_again)
 
     def _still_holds(self, candidate: Candidate) -> bool:
@@ -132,12 +149,12 @@ class ReviewPage(Page):
 
         def done(listed: tuple[list[Candidate], list[str]]) -> None:
             candidates, skipped = listed
-            self._listed = images
-            self.gallery.show_candidates(candidates)
+            self._listed, self._candidates = images, candidates
             used = dict.fromkeys(name for c in candidates for name in (c.class_name, c.verdict))
             names = [name for name in used if name not in ("", ARTIFACT)]
             set_items(self.class_name, names, next(iter(names), ""))
-            self.gallery.setFocus()
+            self._offer_filters(_ALL)
+            self._show_filtered()
             if announce:
                 counted = plural(len(images) - len(skipped), "image")
                 words = f"Listed {plural(len(candidates), 'object')} of {counted}."
@@ -151,6 +168,24 @@ class ReviewPage(Page):
         self.live_count.start_long_job(
             lambda setup, progress: least_certain(setup, images, in_view, progress), done
         )
+
+    def _class_names(self) -> list[str]:
+        return [self.class_name.itemText(index) for index in range(self.class_name.count())]
+
+    def _offer_filters(self, chosen: str) -> None:
+        set_items(self.filter, [_ALL, _UNJUDGED, _LEFT_OUT, *self._class_names()], chosen)
+
+    def _show_filtered(self) -> None:
+        def states(candidate: Candidate) -> tuple[str, ...]:
+            if verdict := candidate.verdict:
+                return (_LEFT_OUT if verdict == ARTIFACT else verdict,)
+            is_left_out = candidate.is_left_out(self.gallery.threshold)
+            return _UNJUDGED, _LEFT_OUT if is_left_out else candidate.class_name
+
+        wanted = self.filter.currentText()
+        shown = [own for own in self._candidates if wanted == _ALL or wanted in states(own)]
+        self.gallery.show_candidates(shown)
+        self.gallery.setFocus()
 
     def _chosen(self) -> Candidate:
         if self.gallery.current is None:
@@ -166,13 +201,22 @@ class ReviewPage(Page):
         else:
             self.browser.show(chosen.image.name, remark, point_out)
 
-    def judge(self, name: str, advance: bool = True) -> None:
-        """Give the chosen object a class, or with an empty name withdraw its verdict."""
-        chosen = self._chosen()
-        self.project.annotate(chosen.image, corrections=chosen.with_verdict(name))
+    def judge(self, name: str | None, advance: bool = True) -> None:
+        """Give the selected objects a class, or with None their own. "" withdraws the verdict."""
+        self._chosen()
+        verdicts = [
+            (own, _shown_class(own) if name is None else name) for own in self.gallery.selected
+        ]
+        self.project.correct(with_verdicts(verdicts))
         self.gallery.setFocus()
         if advance:
             self.gallery.advance()
+
+    def _judge_by_number(self, number: int) -> None:
+        names = [ARTIFACT, *self._class_names()]
+        if number >= len(names):
+            raise InputError(f"There is no class {number}. Type its name, and press Assign.")
+        self.judge(names[number])
 
     def withdraw(self) -> None:
         """On an object without a verdict, the key undoes the last one, as it does elsewhere."""
@@ -181,15 +225,11 @@ class ReviewPage(Page):
         else:
             self.project.undo()
 
-    def _shown_class(self) -> str:
-        chosen = self._chosen()
-        return chosen.class_name if chosen.verdict in ("", ARTIFACT) else chosen.verdict
-
     def accept(self) -> None:
-        self.judge(self._shown_class())
+        self.judge(None)
 
     def next_class(self) -> None:
-        now = self._shown_class()
+        now = _shown_class(self._chosen())
         if self.class_name.count() < 2:
             raise InputError(f"{now} is the only class. Type another one, and press Assign.")
         following = (self.class_name.findText(now) + 1) % self.class_name.count()
@@ -199,12 +239,13 @@ class ReviewPage(Page):
         typed = self.class_name.currentText().strip()
         if typed.casefold() in ("", UNREVIEWED):
             raise InputError("The class has no name. Type one, such as egg.")
-        known = [self.class_name.itemText(i) for i in range(self.class_name.count())]
+        known = self._class_names()
         name = next((n for n in known if n.casefold() == typed.casefold()), typed)
         if self.form.read().means_artifact(name):
             name = ARTIFACT
         elif name not in known:
             self.class_name.addItem(name)
+            self._offer_filters(self.filter.currentText())
         self.judge(name)
 
     def train(self) -> None:
@@ -258,3 +299,7 @@ class ReviewPage(Page):
             ),
             lambda _: self.workspace.say(f"Saved {path}"),
         )
+
+
+def _shown_class(candidate: Candidate) -> str:
+    return candidate.class_name if candidate.verdict in ("", ARTIFACT) else candidate.verdict
