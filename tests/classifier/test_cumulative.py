@@ -6,10 +6,12 @@ from classifier.specimens import boxed, field
 from napari_flim_mbnet import ClassifierSettings, InputError, label_boxes, train_classifier
 from napari_flim_mbnet.classifier.boxes import boxes_of
 from napari_flim_mbnet.classifier.network import ClassifierNetwork
-from napari_flim_mbnet.classifier.training.augmentations import PAPER_FILTERS, augment
+from napari_flim_mbnet.classifier.training.augmentations import PAPER_FILTERS, augment, plain
 from napari_flim_mbnet.classifier.training.descent import ORIGINALS, Descent
+from napari_flim_mbnet.classifier.training.initial_weights import fit_initial_weights
 from napari_flim_mbnet.classifier.training.round_data import prepare
 from napari_flim_mbnet.classifier.training.validation import predict
+from napari_flim_mbnet.classifier.windows import network_input
 from napari_flim_mbnet.core.progress import silent
 from napari_flim_mbnet.io.container import checksum
 
@@ -94,6 +96,20 @@ def test_the_paper_network_has_the_published_layers():
     widths = [len(w) for name, w in network.weights().items() if name.endswith("bias")]
     assert widths == [64] * 3 + [32] * 3 + [8] * 3 + [256, 64, 16, 2]
     assert network.class_loss(torch.zeros(1, 2), torch.tensor([1])) == 0.25
+
+
+def test_the_paper_network_learns_within_a_few_steps():
+    settings = ClassifierSettings.preset("paper", epochs=8, mine=False)
+    pixels, labels, _ = field(0, ["egg", "debris"] * 2)
+    labelled = label_boxes(pixels, ["egg", "artifact"] * 2, boxes_of(labels))
+    examples = prepare([labelled], settings, None, silent).examples
+    inputs = network_input(plain(examples.patches), settings)
+    torch.manual_seed(0)
+    network, rng = ClassifierNetwork(settings, 1, 1), np.random.default_rng(0)
+    fit_initial_weights(network, inputs, rng)
+    Descent(network, settings, rng).make_passes(examples, [ORIGINALS], silent)
+    loss = network.class_loss(network(inputs).classes, torch.from_numpy(examples.labels))
+    assert loss < 0.1  # it is 0.25 at chance
 
 
 def test_the_paper_trains_a_round_for_each_augmentation():
