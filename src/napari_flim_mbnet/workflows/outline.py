@@ -79,7 +79,7 @@ def outline(
         spans.append(range(max(int(start), 0), min(int(stop) + 1, size)))
         places.append(positions(spans[-1], own, corner))
     drawn = labels_at(mask.astype(np.int32), places[0], places[1], logits) > 0
-    corner = spans[0].start, spans[1].start
-    drawn[*(clicks[: len(inside)] - corner).T] = True
+    top, left = spans[0].start, spans[1].start
+    drawn[*(clicks[: len(inside)] - (top, left)).T] = True
     rows, columns = drawn.nonzero()
-    return rows + corner[0], columns + corner[1]
+    return rows + top, columns + left

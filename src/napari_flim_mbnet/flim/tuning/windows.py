@@ -217,4 +217,4 @@ class Windows:
 
 
 def _lie_in(points: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    return ((points >= 0) & (points < shape)).all(axis=1)
+    return np.asarray(((points >= 0) & (points < shape)).all(axis=1))
