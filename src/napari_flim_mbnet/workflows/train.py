@@ -94,6 +94,9 @@ class TrainingSet:
             self._hint = self._from_markers_alone() if sections else _Hint()
             self.evidence = with_derived_markers(self.evidence, sections, self._hint.parts)
         outlines = [section for section in sections if section.class_name != ARTIFACT]
+        # Users click on typical objects, but they correct odd ones, and the largest first.
+        typical = [s.is_marked or self.evidence[s.image].corrections.complete for s in outlines]
+        self._are_typical = 2 * sum(typical) > len(typical)
 
         self._where = ", ".join(dict.fromkeys(markers.name for markers in placed)) or "the input"
         labels = {str(label) for own in self.evidence for label in np.unique(own.markers.labels)}
@@ -156,7 +159,7 @@ class TrainingSet:
 
     def learn(self, progress: Progress = silent, start: Model | None = None) -> FlimModel:
         settings, weights = self._settings, tuned_weights(start)
-        thickness = common_thickness(self._outlined, self._hint.thickness)
+        thickness = common_thickness(self._outlined, self._hint.thickness, self._are_typical)
         if weights and isinstance(start, PretrainedFlimModel):
             # A tuned network knows its objects at the zoom that it was tuned at.
             before, now = start.trained_on.pixel_size, self._known.pixel_size
