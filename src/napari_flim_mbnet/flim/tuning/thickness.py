@@ -37,6 +37,6 @@ def common_thickness(
     if not are_typical and offset < _REFUTED_BY_ODD_ONES:
         return guess
     own = [thickness for thickness in map(plane_thickness, planes) if thickness]
-    if any(abs(np.log2(thickness / common)) > VARIED for thickness in own):
+    if any(abs(np.log2(thickness / common)) > _VARIED for thickness in own):
         return None
     return guess if offset < _REFUTED else common
