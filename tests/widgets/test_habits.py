@@ -7,9 +7,11 @@ import jobs
 import numpy as np
 import pytest
 import tifffile
-from app_model.types import KeyBinding, OperatingSystem
+from app_model.types import OperatingSystem
 from napari import layers
 from napari.components import ViewerModel
+from napari.utils.key_bindings import coerce_keybinding
+from npe2 import PluginManager
 from qtpy.QtCore import QPoint, Qt
 from scenes import cells
 
@@ -25,8 +27,7 @@ viewer = napari.Viewer(show=False)
 viewer.add_image(numpy.eye(64), name="opened first")
 import napari_flim_mbnet.widgets.session.session as session
 session.warm_up = lambda: None
-(command,) = (id for id, _ in get_app_model().commands if id.endswith(sys.argv[1]))
-get_app_model().commands.execute_command(command).result()
+get_app_model().commands.execute_command(sys.argv[1]).result()
 for _ in range(3):
     QApplication.processEvents()
 print([panel.header.images.currentText() for panel in viewer.window.dock_widgets.values()])
@@ -34,18 +35,9 @@ print([layer.name for layer in viewer.layers])
 """
 
 
-@pytest.mark.parametrize(
-    "entry",
-    [
-        "Count from markers",
-        "Count with MBnet",
-        "Review and classify",
-        "Measure and export",
-        "nuclei",
-    ],
-)
+@pytest.mark.parametrize("entry", ["flim", "mbnet", "classifier", "measure", "nuclei"])
 def test_each_menu_entry_opens_in_a_fresh_napari(qapp, entry):
-    command = [sys.executable, "-c", _FRESH_NAPARI, f"napari-flim-mbnet:{entry}"]
+    command = [sys.executable, "-c", _FRESH_NAPARI, f"napari-flim-mbnet.{entry}"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
     panels, layer_names = done.stdout.splitlines()[-2:]
@@ -53,8 +45,11 @@ def test_each_menu_entry_opens_in_a_fresh_napari(qapp, entry):
 
 
 def test_napari_saves_labels_and_opens_folders_as_without_the_plugin(tmp_path):
-    labels = np.arange(2 * 2 * 3 * 5 * 6).reshape(2, 2, 3, 5, 6)
-    for name in ("x.tif", "x.ome.tif", "x"):
+    plugins = PluginManager.instance()
+    plugins.discover()
+    assert "napari-flim-mbnet" in plugins
+    labels = np.arange(2 * 2 * 2 * 5 * 6).reshape(2, 2, 2, 5, 6)
+    for name in ("x.tif", "x.ome.tif", "y"):
         (written,) = layers.Labels(labels).save(str(tmp_path / name))
         np.testing.assert_array_equal(tifffile.imread(written), labels)
     folder = jobs.save({"a": SCENE, "b": SCENE}, tmp_path / "folder")
@@ -62,9 +57,10 @@ def test_napari_saves_labels_and_opens_folders_as_without_the_plugin(tmp_path):
     assert layer.data.shape == (2, *SCENE.truth.shape)
 
 
-def test_cmd_z_undoes_on_macos():
+def test_cmd_z_undoes_on_macos(monkeypatch):
+    monkeypatch.setattr(OperatingSystem, "is_mac", True)
     undo, redo = (keys[-1] for keys in (tools.UNDO_KEYS, tools.REDO_KEYS))
-    on_mac = [str(KeyBinding.from_int(key, OperatingSystem.MACOS)) for key in (undo, redo)]
+    on_mac = [str(coerce_keybinding(key)) for key in (undo, redo)]
     assert on_mac == ["Meta+Z", "Shift+Meta+Z"]
 
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 from qtpy.QtCore import QSize, Qt
-from qtpy.QtGui import QHideEvent, QPixmap
+from qtpy.QtGui import QHideEvent, QIcon, QPainter, QPixmap
 from qtpy.QtWidgets import QListView, QListWidget, QListWidgetItem
 
 from napari_flim_mbnet.batch.report.snapshot import preview
@@ -54,10 +54,9 @@ class ContactSheet(PanelSection):
         class_names = self.project.class_names("objects")
         self._names = [image.name for image in images]
         self.thumbnails.clear()
-        blank = QPixmap(_SIDE, _SIDE)
-        blank.fill(Qt.GlobalColor.transparent)
+        blank = _square_icon(QPixmap())
         for name in self._names:
-            self.thumbnails.addItem(QListWidgetItem(as_icon(blank), name))
+            self.thumbnails.addItem(QListWidgetItem(blank, name))
         self.show()
         self.raise_()
 
@@ -73,7 +72,7 @@ class ContactSheet(PanelSection):
 
     def _show(self, row: int, rgb: np.ndarray, count: str) -> None:
         item = self.thumbnails.item(row)
-        item.setIcon(as_icon(as_pixmap(rgb, _SIDE)))
+        item.setIcon(_square_icon(as_pixmap(rgb, _SIDE)))
         item.setText(f"{self._names[row]}: {count}")
 
     def _show_failure(self, row: int, reason: str) -> None:
@@ -87,6 +86,15 @@ class ContactSheet(PanelSection):
     def hideEvent(self, event: QHideEvent) -> None:
         if not event.spontaneous():
             self.workspace.thumbnails.cancel()
+
+
+def _square_icon(picture: QPixmap) -> QIcon:
+    """Icons of one size keep all captions in line."""
+    square = QPixmap(_SIDE, _SIDE)
+    square.fill(Qt.GlobalColor.transparent)
+    with QPainter(square) as painter:
+        painter.drawPixmap((_SIDE - picture.width()) // 2, _SIDE - picture.height(), picture)
+    return as_icon(square)
 
 
 def _thumbnail(

@@ -18,7 +18,7 @@ from napari_flim_mbnet.widgets.layers.overlay_layers import OverlayLayers
 
 Reader = Callable[[], dict[str, Any]]
 """Reads what the user drew, as arguments of `Project.annotate`."""
-ON_SCREEN = (2, 10)
+ON_SCREEN = (5, 10)
 """The least and the most screen pixels of a dot, so that zooming in uncovers a small object."""
 
 
@@ -52,6 +52,7 @@ class AnnotationLayers:
     def __init__(self, overlays: OverlayLayers, on_drawn: Callable[[Reader], None]) -> None:
         self._overlays, self._on_drawn = overlays, on_drawn
         self._colours: Colours = {}
+        self._object_width = np.inf
 
     @property
     def _size(self) -> float:
@@ -83,20 +84,29 @@ class AnnotationLayers:
                 clicks.selected_data = set()  # or napari would relabel the last click
                 clicks.current_properties = {"label": np.array([name], object)}
 
-    def set_colours(self, colours: Colours) -> None:
-        if colours != self._colours and (clicks := self._overlays.layer("markers")) is not None:
+    def restyle(self, colours: Colours, object_width: float) -> None:
+        """Give the clicks the colours of a result's classes, and a size that hides no object."""
+        self._object_width, clicks = object_width, self._overlays.layer("markers")
+        if clicks is not None and colours != self._colours:
             self._colours, clicks.face_color_cycle = colours, dict(colours)
+        if clicks is not None and clicks.current_size != self._click_size:
+            with self._overlays.changing():
+                clicks.size = clicks.current_size = self._click_size
+
+    @property
+    def _click_size(self) -> float:
+        return float(np.ceil(min(self._size, self._object_width / 2)))
 
     def _show_clicks(self, annotations: Annotations, colours: Colours) -> None:
         geometry = self._overlays.geometry
-        style = points_style(annotations.click_labels, colours, self._size)
+        style = points_style(annotations.click_labels, colours, self._click_size)
         points = geometry.coordinates(annotations.clicks)
         layer, new = self._overlays.show("markers", "points", points, geometry.placement(), **style)
         if new:
             self._watch(layer.events.data, lambda: self._read_clicks(layer))
         layer.selected_data = set()
         layer.features, layer.face_color_cycle = style["features"], style["face_color_cycle"]
-        layer.face_color, layer.size, layer.current_size = "label", self._size, self._size
+        layer.face_color, layer.size, layer.current_size = "label", style["size"], style["size"]
 
     def _read_clicks(self, layer: layers.Points) -> dict[str, Any]:
         """Clicks beside the image mean nothing."""

@@ -26,12 +26,17 @@ _MOST_BOXES = 500  # napari draws shapes slowly
 _FURTHER_ROLES = ("boxes", "parts", "parents", "children", "rings", "tracks")
 
 
-def object_widths(objects: pd.DataFrame) -> np.ndarray:
-    """In pixels: the diameter of the disk with each object's area, or in a stack its box's side."""
+def typical_width(objects: pd.DataFrame) -> float:
+    """In pixels: the median diameter of disks with the objects' areas, or 0 without objects.
+
+    In a stack it is the median side of their boxes.
+    """
+    if not len(objects):
+        return 0
     if "area_px2" in objects:
-        return 2 * np.sqrt(objects["area_px2"].to_numpy(float) / np.pi)
-    sides = (objects["ymax"] - objects["ymin"]) * (objects["xmax"] - objects["xmin"])
-    return np.sqrt(sides.to_numpy(float))
+        return float(2 * np.sqrt(objects["area_px2"].median() / np.pi))
+    box_areas = (objects["ymax"] - objects["ymin"]) * (objects["xmax"] - objects["xmin"])
+    return float(np.sqrt(box_areas.median()))
 
 
 class ResultLayers:
@@ -132,7 +137,7 @@ class ResultLayers:
         layer.features = objects
         if not len(objects):
             return
-        size = float(np.ceil(4 * _DOT_SHARE * np.median(object_widths(objects))) / 4)
+        size = float(np.ceil(4 * _DOT_SHARE * typical_width(objects)) / 4)
         layer.selected_data = set()
         if not (layer.size == size).all():  # each change makes napari draw them all anew
             layer.size = layer.current_size = size

@@ -18,7 +18,7 @@ from napari_flim_mbnet.widgets.layers.colours import Colours, class_colours, dis
 from napari_flim_mbnet.widgets.layers.geometry import LayerGeometry
 from napari_flim_mbnet.widgets.layers.overlay_layers import OverlayLayers
 from napari_flim_mbnet.widgets.layers.region_layer import RegionLayer
-from napari_flim_mbnet.widgets.layers.result_layers import ResultLayers
+from napari_flim_mbnet.widgets.layers.result_layers import ResultLayers, typical_width
 from napari_flim_mbnet.widgets.session.workspace import Workspace
 
 _SHARE_OF_VIEW = 0.7  # that an object fills after a jump to it
@@ -132,7 +132,7 @@ class Canvas(QObject):
         is_first = self.overlays.layer("segmentation") is None
         has_classifier = "classifier" in project.setup.models and project.setup.checked
         self.results.show(result, self.colours(*result.corrected.class_names), has_classifier)
-        self.annotations.set_colours(self.colours())  # a new model may order the classes anew
+        self.annotations.restyle(self.colours(), typical_width(result.analysis.measured) or np.inf)
         if is_first:
             tools.activate(self.overlays, self.tool)
 

@@ -48,6 +48,9 @@ class MarkPage(Page):
             "Mark by clicking or by painting.",
             MARKING,
         )
+        self.marking_tool.setFixedWidth(84)
+        self.marking_tool.setSizePolicy(self.rename_button.sizePolicy())
+        self.rename_button.setFixedWidth(80)
         self.own_markers = OwnMarkers(session)
         self.live = QCheckBox("after each click", checked=True, toolTip="Learn and count at once.")
         self.live.clicked.connect(self.slot(self._follow_clicks))
@@ -72,7 +75,7 @@ class MarkPage(Page):
         self._shown_classes: tuple[str, ...] = ()
         self.add(
             row(self.object_button, self.background_button),
-            row("class", self.class_name, self.rename_button, "by", self.marking_tool),
+            row("class", self.class_name, self.rename_button, self.marking_tool),
             self.own_markers,
             row(self.learn_button, self.live),
             self.start_button,
@@ -140,7 +143,10 @@ class MarkPage(Page):
         learning = self.form.read()
         marked_objects, _ = self.project.marker_counts()
         if self.project.can_learn():
-            self.project.configure(learning=learning, finder="flim")
+            if (learning, "flim") != (self.project.setup.learning, self.project.setup.finder):
+                self.project.configure(learning=learning, finder="flim")
+            self.project.replace_setup(self.project.setup.changed(stale=True))
+            self.canvas.take_edits()
             self.live_count.count(learn=True)
         elif marked_objects:
             self.mark(BACKGROUND)

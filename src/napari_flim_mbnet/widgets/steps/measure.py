@@ -92,9 +92,12 @@ class MeasureStep(Page):
             self.regions,
             self.track,
             self.thresholds,
-            self.summary,
             self.more,
+            self.summary,  # what changes in height comes last, so that no control moves
+            self.thresholds.rules_row,
         )
+
+        self.thresholds.refresh()
 
     def hint(self) -> str:
         if not self.canvas.result:
@@ -120,6 +123,8 @@ class MeasureStep(Page):
     def _show_summary(self, _: object = None) -> None:
         result, counting = self.canvas.result, self.project.setup.counting
         lines = result_lines(result, counting, self.canvas.time_point) if result else []
+        if lines and counting.factor and self.project.setups["objects"].sample_sheet:
+            lines.append("In a run, a factor in the sample sheet replaces this one.")
         self.summary.setText("\n".join(lines))
         self.summary.setVisible(bool(lines))
 

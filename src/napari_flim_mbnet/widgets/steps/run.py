@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from qtpy.QtCore import QTimer, QUrl
 from qtpy.QtGui import QDesktopServices, QGuiApplication, QShowEvent
@@ -14,8 +15,8 @@ from napari_flim_mbnet.io.images import read_image
 from napari_flim_mbnet.io.results import ResultFolder
 from napari_flim_mbnet.project.command_line import command_line
 from napari_flim_mbnet.project.images import ImageArray
+from napari_flim_mbnet.project.project import Project
 from napari_flim_mbnet.project.results import is_counted_whole
-from napari_flim_mbnet.project.run import run_project
 from napari_flim_mbnet.settings.batch import BatchSettings
 from napari_flim_mbnet.widgets.controls.forms import SettingsForm
 from napari_flim_mbnet.widgets.controls.layout import folded, row, text
@@ -24,7 +25,9 @@ from napari_flim_mbnet.widgets.layers.display import lazy_levels
 from napari_flim_mbnet.widgets.session.session import Session
 from napari_flim_mbnet.widgets.session.wording import plural
 from napari_flim_mbnet.widgets.steps.base import Page
-from napari_flim_mbnet.workflows.run import RunResult
+
+if TYPE_CHECKING:
+    from napari_flim_mbnet.workflows.run import RunResult
 
 _EXPORTS = {
     "overlays": ("Figures", "each image with its outlines and a scale bar"),
@@ -214,16 +217,18 @@ class RunStep(Page):
         project.replace_setup(project.setups["objects"].changed(**remembered))
         workspace.autosave.save(project)
 
+        def job(snapshot: Project, progress: Progress) -> "RunResult":
+            from napari_flim_mbnet.project.run import run_project  # the batch is slow to import
+
+            return run_project(snapshot, images, out, progress, settings)
+
         def start() -> None:
-            snapshot, revision = project.snapshot(), project.history.revision
-            workspace.long_job.start(
-                lambda progress: run_project(snapshot, images, out, progress, settings),
-                partial(self._finished, ResultFolder(out), revision),
-            )
+            done = partial(self._finished, ResultFolder(out), project.history.revision)
+            workspace.long_job.start(partial(job, project.snapshot()), done)
 
         self.live_count.when_learned(start)
 
-    def _finished(self, folder: ResultFolder, revision: int, result: RunResult) -> None:
+    def _finished(self, folder: ResultFolder, revision: int, result: "RunResult") -> None:
         self._results, self._results_revision = folder, revision
         counts, failures = result
         objects, images = counts["count"].sum(), counts["image"].nunique()

@@ -2,14 +2,12 @@
 
 from functools import partial
 
-import numpy as np
-
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.project.setup import Target
 from napari_flim_mbnet.settings.flim import FlimSettings
 from napari_flim_mbnet.widgets.controls.layout import one_line, row
 from napari_flim_mbnet.widgets.controls.section import Entries, PanelSection, show_number
-from napari_flim_mbnet.widgets.layers.result_layers import object_widths
+from napari_flim_mbnet.widgets.layers.result_layers import typical_width
 from napari_flim_mbnet.widgets.session.session import Session
 
 _COLOURS = ("red", "green", "blue")
@@ -119,10 +117,9 @@ class TargetChooser(PanelSection):
             self.size.setDecimals(2 if scale else 0)
             self.size.blockSignals(False)
         show_number(self.size, (pixels or 0) * (scale or 1))
-        if result and len(result.analysis.measured):
-            width = float(np.median(object_widths(result.analysis.measured)))
-            in_micrometres = f"{width * scale:.3g} µm = " if scale else ""
-            self.size_found.setText(f"found: {in_micrometres}{width:.0f} px")
+        if result and (width := typical_width(result.analysis.measured)):
+            size = f"{width * scale:.3g} µm" if scale else f"{width:.0f} px"
+            self.size_found.setText(f"found: {size}")
         else:
             self.size_found.setText("")
 

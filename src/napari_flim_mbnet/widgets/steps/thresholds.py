@@ -45,6 +45,7 @@ class ThresholdControls(PanelSection):
         )
         self.clear_button.setFixedWidth(60)
         self.rules_row = row(self.rules, self.clear_button)
+        """The step places it, below its other controls."""
         self._plotted: ImageResult | None = None
         self.workspace.project_opened.connect(self._forget_range)
         self.add(
@@ -52,7 +53,6 @@ class ThresholdControls(PanelSection):
             self.histogram,
             row("from", self.limits[0], "to", self.limits[1]),
             row(self.keep_button, self.positive_button),
-            self.rules_row,
             stretch=False,
         )
 
@@ -64,7 +64,8 @@ class ThresholdControls(PanelSection):
             if rules
         ]
         self.rules.setText("\n".join(lines))
-        self.rules_row.setVisible(bool(lines))
+        if self.rules_row.parent():
+            self.rules_row.setVisible(bool(lines))
         result = self.canvas.result
         if result and result is not self._plotted:
             self._plotted, chosen = result, self.column.currentText()
