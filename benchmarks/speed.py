@@ -216,7 +216,7 @@ if __name__ == "__main__":
             continue
         with (
             tempfile.TemporaryDirectory() as folder,
-            patch("napari_flim_mbnet.project.recent.data_folder", lambda: Path(folder)),
+            patch("napari_flim_mbnet.project.saving.recent.data_folder", lambda: Path(folder)),
         ):
             viewer = napari.Viewer()
             viewer.window.resize(1366, 768)

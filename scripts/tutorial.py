@@ -71,6 +71,6 @@ def main(home: Path) -> None:
 if __name__ == "__main__":
     with (
         tempfile.TemporaryDirectory(prefix="lab") as folder,
-        patch("napari_flim_mbnet.project.recent.data_folder", lambda: Path(folder)),
+        patch("napari_flim_mbnet.project.saving.recent.data_folder", lambda: Path(folder)),
     ):
         main(Path(folder))

@@ -14,11 +14,11 @@ from scenes import cells
 import napari_flim_mbnet as fm
 from napari_flim_mbnet.analysis.corrections import Corrections
 from napari_flim_mbnet.project import locating
-from napari_flim_mbnet.project.command_line import command_line
 from napari_flim_mbnet.project.images import ImageArray, ProjectImage, same_picture
 from napari_flim_mbnet.project.project import Project
 from napari_flim_mbnet.project.storage import contents_of
 from napari_flim_mbnet.settings.regions import Region
+from napari_flim_mbnet.widgets.session.command_line import command_line
 
 SCENE = cells()
 
@@ -106,8 +106,9 @@ def test_a_new_change_ends_redo_and_each_target_keeps_its_channels():
 
 
 def test_a_project_needs_no_qt():
-    modules = "autosave, preview, review, run, verdicts, verification"
-    script = f"from napari_flim_mbnet.project import {modules}; import sys; print(*sys.modules)"
+    names = ["saving.autosave", "preview", "run", "checking.review", "checking.verification"]
+    modules = ", ".join(f"napari_flim_mbnet.project.{name}" for name in names)
+    script = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "napari_flim_mbnet.project.history" in loaded
     assert not {"qtpy", "napari"} & set(loaded)

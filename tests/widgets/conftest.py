@@ -2,7 +2,7 @@ import pytest
 from scenes import cells
 from user import User
 
-from napari_flim_mbnet.project import recent
+from napari_flim_mbnet.project.saving import recent
 from napari_flim_mbnet.widgets.session import session, tuning
 
 

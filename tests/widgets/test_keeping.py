@@ -5,8 +5,8 @@ import tifffile
 from scenes import cells
 
 import napari_flim_mbnet as fm
-from napari_flim_mbnet.project import recent
 from napari_flim_mbnet.project.file_format import read_project_file
+from napari_flim_mbnet.project.saving import recent
 
 SCENE = cells()
 

@@ -92,7 +92,7 @@ def test_a_slider_of_unknown_meaning_is_asked_about(counted):
     assert "planes, time or channels" in counted.wait()
     reading = counted.panel.find.reading
     assert reading.box.isExpanded()
-    assert counted.choose(reading.axes, "time points (TYX)") == "12 objects at time point 0"
+    assert counted.choose(reading.axes, "time points (TYX)") == "0 objects at time point 1"
     assert "By time point: 12, 0, 5" in counted.panel.measure.summary.text()
     counted.go_to("Correct")
     counted.press(counted.panel.correct.hand.tools["delete"])

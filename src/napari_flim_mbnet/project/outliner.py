@@ -9,7 +9,7 @@ from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.flim.memory import Memory
 from napari_flim_mbnet.pipeline.predictor import Pipeline
-from napari_flim_mbnet.project.results import Prediction
+from napari_flim_mbnet.project.results import ModelResult
 from napari_flim_mbnet.workflows.outline import outline
 
 Point = tuple[int, int]
@@ -35,7 +35,7 @@ class Outliner:
     def click(
         self,
         pipeline: Pipeline,
-        prediction: Prediction,
+        prediction: ModelResult,
         t: int,
         mends: bool,
         labels: np.ndarray,

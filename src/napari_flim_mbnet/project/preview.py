@@ -14,7 +14,7 @@ from napari_flim_mbnet.flim.memory import Memory
 from napari_flim_mbnet.pipeline.predictor import Pipeline, Predictor
 from napari_flim_mbnet.project import results
 from napari_flim_mbnet.project.images import ImageArray, ProjectImage
-from napari_flim_mbnet.project.results import ImageResult, Prediction, View
+from napari_flim_mbnet.project.results import ImageResult, ModelResult, View
 from napari_flim_mbnet.project.setup import Setup, Setups, Target
 from napari_flim_mbnet.project.training import evidence_of
 from napari_flim_mbnet.workflows.sample import sample
@@ -44,7 +44,7 @@ class LivePreview:
     def __init__(self) -> None:
         self._memory = Memory()
         self._predictors: dict[Target, tuple[_ModelInput, Predictor]] = {}
-        self._whole: dict[Target, tuple[_ModelInput, Prediction]] = {}
+        self._whole: dict[Target, tuple[_ModelInput, ModelResult]] = {}
 
     def learn(self, setup: Setup, marked: list[ProjectImage], progress: Progress = silent) -> Model:
         with self._memory.in_use():
@@ -93,7 +93,7 @@ class LivePreview:
 
     def _predict_view(
         self, inputs: dict[Target, _ModelInput], view: View, progress: Progress
-    ) -> dict[Target, Prediction]:
+    ) -> dict[Target, ModelResult]:
         predictors = {
             target: self._predictor(target, pipeline, image, view.t)
             for target, (pipeline, image) in inputs.items()

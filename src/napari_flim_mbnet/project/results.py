@@ -40,7 +40,7 @@ class View(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Prediction:
+class ModelResult:
     """A model's objects, before any correction, with the axes of the image's grid."""
 
     segmentation: Segmentation
@@ -59,7 +59,7 @@ class ImageResult:
     """What the user sees of one target in one image."""
 
     target: Target
-    prediction: Prediction
+    prediction: ModelResult
     corrected: Segmentation
     analysis: Analysis
     objects_analysis: Analysis
@@ -77,7 +77,7 @@ def is_counted_whole(image: Image) -> bool:
 
 def predict_image(
     pipeline: Pipeline | None, image: Image, progress: Progress = silent
-) -> Prediction:
+) -> ModelResult:
     """Without a pipeline there are no objects, to which the user can still add some."""
     if not is_counted_whole(image):
         raise InputError(
@@ -85,12 +85,12 @@ def predict_image(
             "Use a smaller image, or a part of this one."
         )
     if pipeline is None:
-        return Prediction(no_objects(image.grid), image)
+        return ModelResult(no_objects(image.grid), image)
     image = Predictor(pipeline, image).image
     found = segment(
         pipeline.model, image, pipeline.diameter, pipeline.classifier, progress=progress
     )
-    return Prediction(found, image)
+    return ModelResult(found, image)
 
 
 def no_objects(shape: tuple[int, ...]) -> Segmentation:
@@ -98,18 +98,18 @@ def no_objects(shape: tuple[int, ...]) -> Segmentation:
     return Segmentation(labels, np.empty(0, int), np.empty(0), (OBJECT,), saliency)
 
 
-def predict_view(predictor: Predictor, view: View, progress: Progress = silent) -> Prediction:
+def predict_view(predictor: Predictor, view: View, progress: Progress = silent) -> ModelResult:
     """The objects that reach into the view. They are those that the whole image has there."""
     found, (rows, columns) = find_in_view(predictor, (view.rows, view.columns), progress)
     if "T" in predictor.image.axes:
         found = replace(found, labels=found.labels[None])
     corner = (predictor.t, 0, rows.start, columns.start)
-    return Prediction(found, predictor.image, corner, is_whole=False)
+    return ModelResult(found, predictor.image, corner, is_whole=False)
 
 
 def predict_children(
-    predictor: Predictor, parents: Prediction, progress: Progress = silent
-) -> Prediction:
+    predictor: Predictor, parents: ModelResult, progress: Progress = silent
+) -> ModelResult:
     """The children in just the window that the prediction of a view fills."""
     t, _, top, left = parents.corner
     height, width = parents.segmentation.labels.shape[-2:]
@@ -124,7 +124,7 @@ def predict_children(
 
 
 def correct_and_count(
-    predictions: dict[Target, Prediction],
+    predictions: dict[Target, ModelResult],
     setups: Setups,
     image: ProjectImage,
     target: Target = "objects",

@@ -13,7 +13,7 @@ from napari_flim_mbnet.io.models import load_model, save_model
 from napari_flim_mbnet.project.file_format import PROJECT_SUFFIX
 from napari_flim_mbnet.project.images import ProjectImage
 from napari_flim_mbnet.project.locating import add_images
-from napari_flim_mbnet.project.recent import recent_projects
+from napari_flim_mbnet.project.saving.recent import recent_projects
 from napari_flim_mbnet.project.setup import Setup, Slot
 from napari_flim_mbnet.widgets.controls.contact_sheet import ContactSheet
 from napari_flim_mbnet.widgets.controls.layout import one_line, row, set_items

@@ -16,7 +16,7 @@ from qtpy.QtCore import (
 from qtpy.QtGui import QColor, QIcon, QImage, QKeyEvent, QPainter, QPen, QPixmap
 from qtpy.QtWidgets import QListView
 
-from napari_flim_mbnet.project.review import JUDGED, Candidate
+from napari_flim_mbnet.project.checking.review import JUDGED, Candidate
 from napari_flim_mbnet.settings.classifier import ARTIFACT
 
 KEYS = {"K": "accept", "N": "reject", "J": "next class", "U": "withdraw"}

@@ -12,7 +12,7 @@ from napari_flim_mbnet.project.file_format import PROJECT_SUFFIX
 from napari_flim_mbnet.project.images import ProjectImage
 from napari_flim_mbnet.project.locating import add_images
 from napari_flim_mbnet.project.project import Project
-from napari_flim_mbnet.project.recent import earlier_project_file, project_file_of
+from napari_flim_mbnet.project.saving.recent import earlier_project_file, project_file_of
 from napari_flim_mbnet.project.storage import load_project, open_project
 from napari_flim_mbnet.widgets.layers.adoption import as_project_image
 from napari_flim_mbnet.widgets.layers.display import LayerData, fullest_plane, layer_data

@@ -6,8 +6,8 @@ from pathlib import Path
 from napari import Viewer
 from qtpy.QtCore import QObject, Qt, Signal
 
-from napari_flim_mbnet.project.autosave import Autosave
 from napari_flim_mbnet.project.project import Project
+from napari_flim_mbnet.project.saving.autosave import Autosave
 from napari_flim_mbnet.widgets.session.worker import Callback, Worker, error_message
 
 

@@ -11,7 +11,7 @@ from napari_flim_mbnet.core.image import Image
 from napari_flim_mbnet.core.lazy import as_slice
 from napari_flim_mbnet.project.results import (
     ImageResult,
-    Prediction,
+    ModelResult,
     is_counted_whole,
     uncertainty_map,
 )
@@ -42,7 +42,7 @@ class Explanations(PanelSection):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._overlays = self.canvas.overlays
-        self._explained: Prediction | None = None
+        self._explained: ModelResult | None = None
         self._show: dict[str, Callable[[ImageResult], None]] = {
             "saliency": self._show_saliency,
             "unsure": self._show_uncertainty,

@@ -10,14 +10,14 @@ from napari_flim_mbnet.classifier.examples import Labelled
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.core.model import Model
 from napari_flim_mbnet.core.progress import Progress
-from napari_flim_mbnet.project.images import ProjectImage
-from napari_flim_mbnet.project.review import Candidate, least_certain, with_verdicts
-from napari_flim_mbnet.project.setup import Setup
-from napari_flim_mbnet.project.verdicts import (
+from napari_flim_mbnet.project.checking.review import Candidate, least_certain, with_verdicts
+from napari_flim_mbnet.project.checking.verdicts import (
     cross_validate_verdicts,
     export_verdicts,
     verdict_examples,
 )
+from napari_flim_mbnet.project.images import ProjectImage
+from napari_flim_mbnet.project.setup import Setup
 from napari_flim_mbnet.settings.classifier import ARTIFACT, UNREVIEWED, ClassifierSettings
 from napari_flim_mbnet.widgets.controls.forms import SettingsForm
 from napari_flim_mbnet.widgets.controls.gallery import Gallery

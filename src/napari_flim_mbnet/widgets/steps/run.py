@@ -13,7 +13,6 @@ from napari_flim_mbnet.core.progress import Progress
 from napari_flim_mbnet.io.folders import find_images, stem
 from napari_flim_mbnet.io.images import read_image
 from napari_flim_mbnet.io.results import ResultFolder
-from napari_flim_mbnet.project.command_line import command_line
 from napari_flim_mbnet.project.images import ImageArray
 from napari_flim_mbnet.project.project import Project
 from napari_flim_mbnet.project.results import is_counted_whole
@@ -22,6 +21,7 @@ from napari_flim_mbnet.widgets.controls.forms import SettingsForm
 from napari_flim_mbnet.widgets.controls.layout import folded, row, text
 from napari_flim_mbnet.widgets.controls.section import PRIMARY, Action
 from napari_flim_mbnet.widgets.layers.display import lazy_levels
+from napari_flim_mbnet.widgets.session.command_line import command_line
 from napari_flim_mbnet.widgets.session.session import Session
 from napari_flim_mbnet.widgets.session.wording import plural
 from napari_flim_mbnet.widgets.steps.base import Page

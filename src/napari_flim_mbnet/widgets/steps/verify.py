@@ -5,8 +5,8 @@ import pandas as pd
 
 from napari_flim_mbnet.analysis.agreement import Agreement
 from napari_flim_mbnet.analysis.annotations import NO_POINTS
+from napari_flim_mbnet.project.checking.verification import agreements, describe_agreement
 from napari_flim_mbnet.project.setup import Setup
-from napari_flim_mbnet.project.verification import agreements, describe_agreement
 from napari_flim_mbnet.widgets.controls.layout import row, text
 from napari_flim_mbnet.widgets.controls.section import PRIMARY
 from napari_flim_mbnet.widgets.controls.table import Table

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from napari_flim_mbnet.core.errors import InputError
 from napari_flim_mbnet.io.atomic import FileInUseError
-from napari_flim_mbnet.project import recent
 from napari_flim_mbnet.project.file_format import PROJECT_SUFFIX
 from napari_flim_mbnet.project.project import Project
+from napari_flim_mbnet.project.saving import recent
 from napari_flim_mbnet.project.storage import save_project
 
 

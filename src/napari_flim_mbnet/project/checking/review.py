@@ -15,7 +15,7 @@ from napari_flim_mbnet.core.segmentation import Segmentation, object_means
 from napari_flim_mbnet.flim.memory import Memory
 from napari_flim_mbnet.pipeline.predictor import Pipeline
 from napari_flim_mbnet.project.images import ProjectImage
-from napari_flim_mbnet.project.results import Prediction, predict_image
+from napari_flim_mbnet.project.results import ModelResult, predict_image
 from napari_flim_mbnet.project.setup import Setup
 from napari_flim_mbnet.settings.classifier import ARTIFACT
 
@@ -74,7 +74,7 @@ def with_verdicts(verdicts: Sequence[tuple[Candidate, str]]) -> dict[ProjectImag
 def least_certain(
     setup: Setup,
     images: Sequence[ProjectImage],
-    in_view: Prediction | None = None,
+    in_view: ModelResult | None = None,
     progress: Progress = silent,
 ) -> tuple[list[Candidate], list[str]]:
     """The least certain objects and near misses, judged ones last, and the skipped images.
@@ -111,7 +111,7 @@ def _lenient(setup: Setup) -> Pipeline | None:
 
 
 def _candidates(
-    setup: Setup, image: ProjectImage, pixels: Image, checked: Prediction, unchecked: Segmentation
+    setup: Setup, image: ProjectImage, pixels: Image, checked: ModelResult, unchecked: Segmentation
 ) -> list[Candidate]:
     """The objects that count, and those that the user, the threshold or the classifier rejected."""
     corrections = image.count_annotations(setup).corrections

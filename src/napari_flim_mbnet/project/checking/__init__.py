@@ -1,0 +1,1 @@
+"""The user checks a model: by judging its objects, and by counting by hand."""

@@ -1,0 +1,1 @@
+"""Keep a project saved while the user works, and find it again."""
