@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -145,7 +145,14 @@ class MbnetModel(Model):
     def find_diameter(self, planes: Array) -> float | None:
         if self.halo() is None:  # as published
             return None
-        return find_other_diameter(planes, self.diameter, self.trained_on.looks, self.segment)
+        # By its own statistics, a window of background would be stretched until it shows objects.
+        statistics = cache(lambda: self.statistics(planes))
+
+        def segment_window(rows: slice, columns: slice, diameter: float) -> Segmentation:
+            tile = Tile((rows.start, columns.start), planes.shape[1:], statistics())
+            return self.segment(planes[:, rows, columns], diameter, tile=tile)
+
+        return find_other_diameter(planes, self.diameter, self.trained_on.looks, segment_window)
 
     def object_sizes(self, diameter: float | None = None) -> ObjectSizes:
         return ObjectSizes([diameter or self.diameter])

@@ -21,6 +21,7 @@ _WINDOW, _WINDOWS = 9, 3  # the side of a sampled window in diameters, and windo
 _LARGEST_WINDOW = 2048  # pixels a side
 _ENOUGH, _FEWEST = 15, 4  # objects
 _LEAST_COVER = 0.01  # of the windows; less may be the dust of an empty field
+_MUCH_LARGER = 2  # times: the first guess where the detail is coarser
 _MUCH_SMALLER = 3  # times: the first guess where finer detail shows no object at all
 _ROUNDS = 5
 _SETTLED = 1.15  # the ratio of two rounds' sizes
@@ -28,7 +29,8 @@ _OTHER_SIZE = 1.4  # the ratio to the training size from which on the image is r
 _SURE = 0.88  # a mean score that the grain of an image, taken for small objects, does not reach
 _RATIOS = (1 / 6, 12)
 
-Segmenter = Callable[[np.ndarray, float], Segmentation]
+Segmenter = Callable[[slice, slice, float], Segmentation]
+"""The objects in some rows and columns of the image, given their diameter."""
 
 
 class _Finds(NamedTuple):
@@ -48,7 +50,7 @@ def find_other_diameter(
     direction = _change_of_detail(planes, trained, profiles)
     if not direction:
         return None
-    guess = trained
+    guess = trained * _MUCH_LARGER if direction > 0 else trained
     finds = _try(planes, guess, segment)
     if finds is None and direction < 0:
         guess = max(trained / _MUCH_SMALLER, 1)
@@ -73,7 +75,8 @@ def _change_of_detail(planes: Array, trained: float, profiles: Sequence[Sequence
     # The measure saturates on large objects, so their images are thinned, and judged by a rule.
     factor = int(trained * _DETAIL_PER_DIAMETER / 2)
     if factor > 1:
-        planes = next(_windows(planes, _LARGEST_WINDOW))[:, ::factor, ::factor]
+        rows, columns = next(_windows(planes.shape[1:], _LARGEST_WINDOW))
+        planes = planes[:, rows, columns][:, ::factor, ::factor]
         expected = np.log2(trained * _DETAIL_PER_DIAMETER / factor)
         finest, coarsest = expected - 3 * _USUAL, expected + 2 * _USUAL
     size = detail_size(profile(planes))
@@ -85,14 +88,15 @@ def _try(planes: Array, guess: float, segment: Segmenter) -> _Finds | None:
     areas: list[int] = []
     scores: list[float] = []
     covered = seen = 0
-    for window in _windows(planes, min(int(_WINDOW * guess), _LARGEST_WINDOW)):
-        found = segment(window, guess)
+    for rows, columns in _windows(planes.shape[1:], min(int(_WINDOW * guess), _LARGEST_WINDOW)):
+        found = segment(rows, columns, guess)
         uncut = ~at_frame(found.labels)
         areas += object_areas(found.labels)[uncut].tolist()
         scores += found.scores[uncut].tolist()
         covered += int(np.count_nonzero(found.labels))
         seen += found.labels.size
-        if len(areas) >= _ENOUGH:
+        # Specks, which a window of background may give, are not enough however many they are.
+        if len(areas) >= _ENOUGH and sum(areas) >= _FEWEST * guess**2:
             break
     if len(areas) < _FEWEST or covered < _LEAST_COVER * seen:
         return None
@@ -100,13 +104,13 @@ def _try(planes: Array, guess: float, segment: Segmenter) -> _Finds | None:
     return _Finds(float(2 * np.sqrt(area / np.pi)), float(np.average(scores, weights=areas)))
 
 
-def _windows(planes: Array, side: int) -> Iterator[np.ndarray]:
-    """Windows that are spread over the planes, from the middle outwards."""
+def _windows(shape: tuple[int, ...], side: int) -> Iterator[tuple[slice, slice]]:
+    """Windows that are spread over an (H, W) image, from the middle outwards."""
     starts = []
-    for size in planes.shape[1:]:
+    for size in shape:
         count = int(np.clip(round(size / side), 1, _WINDOWS))
         middles = (np.arange(count) + 0.5) * size / count
         middles = middles[np.argsort(np.abs(middles - size / 2), kind="stable")]
         starts.append((middles - side / 2).clip(0, max(size - side, 0)).astype(int))
     for top, left in product(*starts):
-        yield planes[:, top : top + side, left : left + side]
+        yield slice(top, top + side), slice(left, left + side)

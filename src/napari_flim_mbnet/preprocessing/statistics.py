@@ -17,7 +17,7 @@ _BLOCK = 8  # pixels a side of the blocks that the statistics are taken over
 _MOST_BLOCKS = 48  # a side, so that the cost does not grow with the image
 _CLIPPED = 0.1  # this share of pixels at the lowest value is a background that was cut off
 _OUTLINE = 5  # times the unevenness of a quiet block, which raw noise does not reach
-_RAW = 2  # raw noise is less than this many times that between neighbouring pixels
+_RAW = 1.5  # raw noise is less than this many times that between neighbouring pixels
 _GLOW = 1 / 4  # of an outline's peak
 
 
