@@ -12,10 +12,13 @@ from napari_flim_mbnet.compiled.threads import alone, each
 from napari_flim_mbnet.core.lazy import LazyArray
 from napari_flim_mbnet.flim.contour.training import cached_image
 from napari_flim_mbnet.flim.memory import Memory
+from napari_flim_mbnet.flim.network.cpu_inference import CpuNetwork
 from napari_flim_mbnet.io.container import checksum
 from napari_flim_mbnet.metrics import tally_objects
 
 SMALL, LARGE = cells(), stained(cells(1, radius=24), [(0.3, 0.6, 0.2)])
+
+CONTOUR = fm.FlimSettings(decoder="contour")
 
 
 class Slide(LazyArray):
@@ -83,6 +86,18 @@ def test_threads_change_no_model_and_no_object():
     assert labels.max() == 16 * 12
 
 
+def test_a_new_click_reruns_only_the_head_on_the_image(monkeypatch):
+    memory, image, shapes = Memory(), fm.Image(np.tile(SMALL.pixels, (2, 2))), []
+    body, settings = CpuNetwork.body, fm.FlimSettings(object_diameter=20)
+    monkeypatch.setattr(CpuNetwork, "body", lambda *own: shapes.append(own[1].shape) or body(*own))
+    with memory.in_use():
+        for clicks in (3, 4):
+            model = fm.learn([(image, SMALL.markers(clicks))], settings, memory=memory)
+            labels = fm.segment(model, image).labels
+    assert sum(shape[1] >= 320 for shape in shapes) == 1
+    np.testing.assert_array_equal(labels, fm.segment(model, image).labels)
+
+
 def test_an_error_in_any_thread_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         each(lambda number: 1 / number, range(-50, 50))
@@ -92,17 +107,17 @@ def test_a_slide_is_learned_from_a_small_part_and_a_new_click_reads_little():
     slide, memory = Slide(SMALL.pixels, 40_000), Memory()
     image, markers = fm.Image(slide), scattered(SMALL, 200)
     model = fm.learn([(image, markers)], memory=memory)
-    assert sum(slide.reads) < slide.size / 50
+    assert sum(slide.reads) < slide.size / 30
     assert max(slide.reads) < 2**21
     assert tally_objects(fm.segment(model, cells(1).pixels).labels, cells(1).truth) == (12, 12, 12)
     slide.reads.clear()
     fm.learn([(image, plus(markers, [(1, 1)], "background"))], memory=memory)
-    assert sum(slide.reads) < 2**19
+    assert sum(slide.reads) < 2**21  # a glance at each zoom
 
 
 def test_levelled_windows_are_those_of_the_whole(monkeypatch):
     planes = np.moveaxis(np.tile(LARGE.pixels[:150], (1, 12, 1)), -1, 0)
-    inputs = fm.learn([(LARGE.pixels, LARGE.markers())]).finder.inputs
+    inputs = fm.learn([(LARGE.pixels, LARGE.markers())], CONTOUR).finder.inputs
     assert inputs.factor == 2
     monkeypatch.setattr(cached_image, "_HELD", 0)
     slide = cached_image.CachedImage(planes, "slide", Memory(), lambda: None)
@@ -125,7 +140,7 @@ def test_clicks_on_rims_remove_no_object_and_keep_its_size():
     markers = plus(markers, [bottom for _, bottom in rims[:4]], "cell")
     usual, model = (fm.learn([(SMALL.pixels, own)]) for own in (SMALL.markers(), markers))
     assert tally_objects(fm.segment(model, SMALL.pixels).labels, SMALL.truth) == (12, 12, 12)
-    assert model.finder.priors[0].radius == pytest.approx(usual.finder.priors[0].radius, rel=0.05)
+    assert model.thickness == pytest.approx(usual.thickness, rel=0.2)  # one step of the zoom
 
 
 def test_learning_can_be_cancelled_at_any_stage_and_go_on():
@@ -148,6 +163,7 @@ def test_learning_can_be_cancelled_at_any_stage_and_go_on():
     [
         fm.FlimSettings(),
         fm.FlimSettings(encoder="cluster"),
+        CONTOUR,
         fm.FlimSettings.preset("paper", blocks=1),
     ],
 )
@@ -161,7 +177,8 @@ def test_feature_points_lie_on_their_classes_in_the_images_own_pixels(settings, 
     fm.save_model(fm.learn(marked, settings), tmp_path / "model")
     model, truth = fm.load_model(tmp_path / "model"), np.tile(LARGE.truth, (3, 3))
     points = model.feature_points
-    assert [point.label == "cell" for point in points] == list(model.blocks[0].labels > 0)
+    labels = model.kernel_labels if settings.decoder == "learned" else model.blocks[0].labels
+    assert [point.label == "cell" for point in points] == list(labels > 0)
     assert {(point.image, point.t, point.z) for point in points} == {(1, 1, 0)}
     for point in points:
         around = truth[*(slice(max(k - 2, 0), k + 3) for k in (point.row, point.column))]

@@ -7,6 +7,7 @@ from scipy import ndimage
 from skimage import draw
 
 import napari_flim_mbnet as fm
+from napari_flim_mbnet.flim.pretrained.kernels import MOST_KERNELS
 from napari_flim_mbnet.io.labels.masks import read_masked
 from napari_flim_mbnet.metrics import Tally, tally_objects, tally_pixels
 from napari_flim_mbnet.workflows.train import read_marked
@@ -47,14 +48,62 @@ def test_size_and_shape_come_from_the_markers(style):
     assert_finds(learn(cells(0, **style)), cells(1, **style))
 
 
+@pytest.mark.parametrize("settings", [{"decoder": "contour"}, {"refine": True}])
+def test_other_ways_to_draw_the_outlines(model, settings):
+    other = learn(cells(), **settings)
+    assert_finds(other, cells(1))
+    assert (
+        fm.segment(other, cells(1).pixels).labels != fm.segment(model, cells(1).pixels).labels
+    ).any()
+
+
+@pytest.mark.parametrize("channels", [2, 7])
+def test_any_number_of_stains_of_any_brightness(channels):
+    def stains(seed):
+        planes = np.random.default_rng(seed).normal(9000, 300, (channels, *cells().truth.shape))
+        planes[-1] = cells(seed).pixels
+        return fm.Image(planes, "CYX")
+
+    model = fm.learn([(stains(0), cells().markers())])
+    assert tally_objects(fm.segment(model, stains(1)).labels, cells(1).truth) == (12, 12, 12)
+
+
+@pytest.mark.parametrize("radius", [5, 12, 40])
+def test_cells_needs_no_click_and_no_size(radius):
+    assert_finds(fm.load_model("cells"), cells(radius=radius))
+
+
+def test_cells_takes_any_channels_and_leaves_an_empty_field_empty():
+    scene, model = cells(), fm.load_model("cells")
+    assert fm.segment(model, stained(scene, [PURPLE]).pixels).count == 12
+    assert fm.segment(model, fm.Image(np.stack([scene.pixels] * 2), "CYX")).count == 12
+    assert fm.segment(model, cells(count=0).pixels).count == 0
+
+
+def test_marked_images_of_two_magnifications_teach_that_sizes_vary(model):
+    scenes = cells(radius=6), cells(radius=20)
+    varied = fm.learn([(scene.pixels, scene.markers()) for scene in scenes])
+    assert (model.sizes_vary, varied.sizes_vary) == (False, True)
+    assert_finds(varied, cells(1, radius=6))
+    assert_finds(varied, cells(1, radius=20))
+
+
+def test_a_saved_model_holds_its_weights(model, tmp_path, monkeypatch):
+    fm.save_model(model, tmp_path / "model")
+    monkeypatch.setattr("napari_flim_mbnet.flim.pretrained.model.pretrained_weights", None)
+    labels = fm.segment(fm.load_model(tmp_path / "model"), cells(1).pixels).labels
+    np.testing.assert_array_equal(labels, fm.segment(model, cells(1).pixels).labels)
+
+
 def test_the_cluster_encoder():
     assert_finds(learn(cells(), encoder="cluster"), cells(1))
 
 
-def test_a_diameter_overrides_the_markers():
+@pytest.mark.parametrize(("decoder", "wide"), [("learned", 45), ("contour", 28)])
+def test_a_diameter_overrides_the_markers(decoder, wide):
     pairs = cells(pairs=True)
-    assert fm.segment(learn(pairs, object_diameter=18), pairs.pixels).count == 24
-    assert fm.segment(learn(pairs, object_diameter=28), pairs.pixels).count == 12
+    assert fm.segment(learn(pairs, object_diameter=18, decoder=decoder), pairs.pixels).count == 24
+    assert fm.segment(learn(pairs, object_diameter=wide, decoder=decoder), pairs.pixels).count == 12
 
 
 def test_touching_objects_are_split(model):
@@ -133,11 +182,13 @@ def test_a_background_click_removes_an_object_just_like_the_marked_ones():
 
 
 def test_a_click_adds_a_missed_object_and_teaches_the_model():
-    train, test = (stained(cells(seed), [PURPLE] * 5 + [(0.0, -0.1, 0.15)]) for seed in (0, 1))
-    assert fm.segment(learn(train), test.pixels).count == 10
-    taught = learn(train, plus(train.markers(), train.centres()[5], "cell"))
-    assert_finds(taught, train)
-    assert_finds(taught, test)
+    """A click on the debris has also turned the model against the second kind of cell."""
+    colours = [PURPLE] * 4 + [ORANGE, (0.2, 0.35, 0.5)]
+    train, test = (stained(cells(seed), colours) for seed in (0, 1))
+    markers = plus(train.markers(), train.centres()[4], "background")
+    assert fm.segment(learn(train, markers), test.pixels).count == 8
+    taught = learn(train, plus(markers, train.centres()[5], "cell"))
+    assert [fm.segment(taught, scene.pixels).count for scene in (train, test)] == [10, 10]
 
 
 def test_a_background_click_teaches_the_model():
@@ -156,9 +207,15 @@ def test_a_click_on_nothing_still_adds_an_object_there_alone():
 
 @pytest.mark.parametrize("encoder", ["bofp", "cluster"])
 def test_many_markers_do_not_grow_the_network(encoder):
-    scene = cells(count=100, side=10, radius=6)
-    few, many = (learn(scene, scene.markers(count), encoder=encoder) for count in (8, 100))
-    assert many.parameters == few.parameters
+    scene = cells()
+    painted = np.where(
+        scene.truth > 0, 1, 2 * (ndimage.distance_transform_edt(scene.truth == 0) > 3)
+    )
+    points = np.argwhere(painted)[::60]
+    labels = np.where(painted[*points.T] == 1, "cell", "background")
+    model = learn(scene, fm.Markers.from_points(points, labels), encoder=encoder)
+    assert len(points) > 2 * len(model.kernels) == 2 * MOST_KERNELS
+    assert_finds(model, cells(1))
 
 
 def test_strokes():

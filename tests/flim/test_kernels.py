@@ -148,7 +148,7 @@ def test_tracing_takes_any_number_of_channels_and_keeps_to_its_frame():
 
 
 def test_a_model_whose_parts_do_not_fit_reaches_no_kernel():
-    model = fm.learn([(cells().pixels, cells().markers())])
+    model = fm.learn([(cells().pixels, cells().markers())], fm.FlimSettings(decoder="contour"))
     decoder = model.finder.decoder
     short = decoder.model_copy(update={"hidden_weights": decoder.hidden_weights[:, 1:]})
     with pytest.raises(ValueError, match="decoder does not fit"):

@@ -27,6 +27,8 @@ class ObjectSizes(NamedTuple):
     """The classes that make up each kind of object, the outermost first. By default, one each."""
     sure_score: float = 0.85
     """Under this score, an object in one plane is weaker evidence of an object in space."""
+    outlines_haze: bool = False
+    """Whether the model also outlines the faint blur above and below an object."""
 
 
 class Model(Stored):

@@ -11,7 +11,7 @@ from scipy.sparse import csgraph
 
 from napari_flim_mbnet.compiled.jit import jit
 
-_BORDER = 0.25  # the mean evidence along a border that keeps two basins apart
+_BORDER = 0.22  # the mean evidence along a border that keeps two basins apart
 _PARTING = 0.75  # the flow's share in that evidence; the rest is the height's
 _ROUNDS = 4
 

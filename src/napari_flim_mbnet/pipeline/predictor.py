@@ -230,6 +230,7 @@ class Predictor:
             max(diameters),
             sizes.kinds or [[index] for index in range(len(self._model.class_names))],
             sizes.sure_score,
+            sizes.outlines_haze,
         )
 
     def _prepare(self, z: int, masked: bool = False) -> Array:

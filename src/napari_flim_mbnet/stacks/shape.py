@@ -19,6 +19,8 @@ class StackShape(NamedTuple):
     """The classes of each kind, the outermost first. Most kinds have one."""
     sure_score: float = 0.85
     """Under this score, a section is weaker evidence of an object."""
+    outlines_haze: bool = False
+    """If so, an object's largest sections may be mere haze, and its clearest ones stand for it."""
 
     @property
     def stride(self) -> int:

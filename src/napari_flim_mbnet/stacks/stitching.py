@@ -23,6 +23,8 @@ _GAP = 0.2  # from a missed plane to the sections above and below it
 _BODY_BLUR = 0.1
 _LEAST_SEEN = 0.3  # over which the model must find an object
 
+_CLEAREST = 8  # the power of a section's relative contrast in its weight
+_HAZY_END = 0.6  # sections of haze are wide, so an object must end a little sooner
 _CUT_OFF = 1.5  # makes up for the planes of an object that lie past the stack's end
 _MOST_CHANCES = 4  # the highest power to which a low score counts against an object
 _LEAST_PART = 0.02  # of an object
@@ -101,12 +103,17 @@ def _bodies(
     Past that, a section shows light from out of focus.
     """
     weights = overlaps.astype(float).power(2)
-    usual_contrast = (weights @ sections.contrasts) / weights.sum(axis=1).clip(1)
+    if shape.outlines_haze:
+        contrasts = (overlaps > 0).multiply(sections.contrasts)
+        clearest = contrasts.max(axis=1).toarray().reshape(-1, 1).clip(1e-30)
+        weights = weights.multiply(contrasts.multiply(1 / clearest).power(_CLEAREST)).tocsr()
+    usual_contrast = (weights @ sections.contrasts) / weights.sum(axis=1).clip(1e-30)
     scales = np.divide(1, usual_contrast, np.zeros_like(usual_contrast), where=usual_contrast > 0)
     clarity = scales.astype(np.float32)[basins]
     clarity *= sections.contrasts.astype(np.float32)[sections.labels]
+    end = _HAZY_END if shape.outlines_haze else 0.5
     labels = basins[nearest]
-    labels *= shape.smooth(clarity.clip(max=1)[nearest], _BODY_BLUR) > 0.5
+    labels *= shape.smooth(clarity.clip(max=1)[nearest], _BODY_BLUR) > end
     return labels
 
 

@@ -14,9 +14,10 @@ from napari_flim_mbnet.preprocessing.sampling import quantiles, sample_blocks
 
 # In noise deviations, the contrast under which a field is not stretched, so that an empty one stays
 # flat: without training images, and at most with them.
-_LEAST_CONTRAST, _MOST_LEAST_CONTRAST = 6.0, 20.0
+_LEAST_CONTRAST, _MOST_LEAST_CONTRAST = 10.0, 20.0
 _EMPTY = 0.4  # a field with less than this share of the training contrast is not stretched
 _RARE = 0.25  # the least contrast, as a share of that of a few small objects
+_BLANK = 3  # noise deviations; a channel with less contrast shows nothing
 _FAINTEST_CHANNEL = 0.5  # of the strongest one's contrast
 
 
@@ -27,6 +28,10 @@ class Brightness(NamedTuple):
     contrast: np.ndarray
     """How far the most unusual hundredth of the pixels is from the background."""
     noise: np.ndarray
+
+    def is_blank(self) -> np.ndarray:
+        """Whether no pixel stands out from a channel's noise."""
+        return self.contrast < _BLANK * self.noise
 
 
 def measure_brightness(planes: Array) -> Brightness:
@@ -62,9 +67,12 @@ class NetworkInput(Stored):
         noise = np.median([image.noise for image in images], axis=0) + 1e-3 * contrast
         unit = np.maximum(contrast, _MOST_LEAST_CONTRAST * noise)
         gains = np.clip(_FAINTEST_CHANNEL * contrast.max() / unit, 1, 1000)
+        is_blank = (contrast < _BLANK * noise) & np.any(contrast > 2 * _BLANK * noise)
+        if is_blank.any():  # its noise must not drown the other channels
+            gains[is_blank] = (gains * contrast)[~is_blank].max() / unit[is_blank]
         to_noise = (gains * contrast).max() / (gains * noise).max()
         return cls(
-            gains=tuple(gains.round(1)),
+            gains=tuple(gains.round(2).clip(0.01)),
             shown=tuple(sorted(np.argsort(noise / contrast, kind="stable")[:CHANNELS])),
             least_contrast=np.clip(_EMPTY * to_noise, 1, _MOST_LEAST_CONTRAST),
         )

@@ -46,7 +46,7 @@ def learn_pretrained_model(
         """Repaired as for counting. That takes no object of this size for a fault."""
         names = [(name, object_size) for _, name in marked]
         surveys = [
-            memory.recall(name, partial(survey, planes, object_size))
+            memory.recall(name, partial(_survey_once, planes, name, memory))
             for (planes, _), name in zip(marked, names, strict=True)
         ]
         inputs = NetworkInput.learn([brightness for _, brightness in surveys])
@@ -102,6 +102,20 @@ def learn_pretrained_model(
     )
 
 
+def _survey_once(
+    planes: Array, name: tuple[Hashable, float], memory: Memory
+) -> tuple[Repair, Brightness]:
+    """`survey`. Where all is imaged, the brightness holds for any size of object."""
+    image, object_size = name
+    repair = Repair.of(planes, object_size)
+    key = (image if repair.area.is_whole else name), "brightness"
+    return repair, memory.recall(key, partial(_brightness, planes, repair))
+
+
+def _brightness(planes: Array, repair: Repair) -> Brightness:
+    return measure_brightness(repair.in_box(repair.masked(planes)))
+
+
 def survey(planes: Array, object_size: float) -> tuple[Repair, Brightness]:
     repair = Repair.of(planes, object_size)
-    return repair, measure_brightness(repair.in_box(repair.masked(planes)))
+    return repair, _brightness(planes, repair)

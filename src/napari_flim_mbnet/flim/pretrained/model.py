@@ -45,6 +45,7 @@ from napari_flim_mbnet.settings.flim import FlimSettings
 _THICKEST = 4000  # image pixels
 _TILE_SIDE = 1536  # working pixels
 _MOST_TILE_SIDE = 4096  # image pixels
+_SURE_SECTION = 0.35  # a score
 _DIMMEST_PLANE = 1 / 3  # of a stack's contrast; a fainter plane is stretched no further
 
 
@@ -209,7 +210,9 @@ class PretrainedFlimModel(FlimModel):
         ]
 
     def object_sizes(self, diameter: float | None = None) -> ObjectSizes:
-        return ObjectSizes([diameter or self.thickness], self.kinds)
+        return ObjectSizes(
+            [diameter or self.thickness], self.kinds, _SURE_SECTION, outlines_haze=True
+        )
 
     def block_saliencies(self, planes: np.ndarray) -> Iterator[np.ndarray]:
         """The markers' vote in each embedding, from texture to whole objects, and then colour."""

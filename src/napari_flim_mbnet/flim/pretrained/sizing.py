@@ -1,13 +1,14 @@
 """Find how thick the objects are, from what the network says of them at several zooms."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 from scipy.special import expit
 
 from napari_flim_mbnet.compiled.threads import each
-from napari_flim_mbnet.core.lazy import evenly
 from napari_flim_mbnet.flim.network.architecture import (
     EMBEDDING_STRIDE,
     FOREGROUND,
@@ -45,8 +46,15 @@ class Votes(NamedTuple):
         return np.exp(-np.square(distances) / 2) @ self.weights
 
     def winner(self) -> float:
-        choices = np.arange(np.log2(THINNEST), np.log2(_LADDER[-1]) + 2, 1 / 16)
-        return rounded(2 ** choices[self.support(choices).argmax()])
+        return _agreed([self])
+
+
+def _agreed(voters: Sequence[Votes]) -> float:
+    """The thickness that all support best. So a cell's parts agree on the whole cell."""
+    choices = np.arange(np.log2(THINNEST), np.log2(_LADDER[-1]) + 2, 1 / 16)
+    supports = np.array([votes.support(choices) for votes in voters]).clip(0)
+    supports += 0.02 * supports.max(axis=1, keepdims=True) + 1e-30
+    return rounded(2 ** choices[np.log(supports).sum(axis=0).argmax()])
 
 
 def rounded(thickness: float) -> float:
@@ -56,15 +64,16 @@ def rounded(thickness: float) -> float:
 
 def thicknesses_at(images: Sequence[WindowedImage], clicks: Sequence[Marker]) -> list[float]:
     """For each marked image. They are all the same, unless the images plainly differ."""
-    objects = evenly([click for click in clicks if click.label], _OBJECT_GLANCES)
+    objects = _some_of([click for click in clicks if click.label], _OBJECT_GLANCES)
     background = [click for click in clicks if not click.label]
     steps = _ladder(images[objects[0].image])
     ballots = np.array([_glance(images, objects, background, step) for step in steps])
-    common = Votes(*ballots.reshape(-1, 2).T).winner()
+    labels = np.array([click.label for click in objects])
+    common = _agreed([Votes(*ballots[:, labels == n].reshape(-1, 2).T) for n in np.unique(labels)])
     thicknesses = [common] * len(images)
     for index in range(len(images)):
         is_own = [click.image == index for click in objects]
-        if sum(is_own) > 1:
+        if sum(is_own) > 1 and len(set(labels[is_own])) == 1 and len(images) > 1:
             votes = Votes(*ballots[:, is_own].reshape(-1, 2).T)
             for_own, for_common = votes.support(np.log2([votes.winner(), common]))
             thicknesses[index] = votes.winner() if for_own > _OWN_SIZE * for_common else common
@@ -73,9 +82,25 @@ def thicknesses_at(images: Sequence[WindowedImage], clicks: Sequence[Marker]) ->
 
 def thickness_in(image: WindowedImage, layer: FlimLayer, usual: float | None) -> float:
     """Of the objects that are plainest to see: within two octaves of the `usual` one, if any."""
-    steps = [max(usual * factor, THINNEST) for factor in (0.4, 1, 2.5)] if usual else _ladder(image)
+    if usual:
+        steps = [max(usual * factor, THINNEST) for factor in (0.4, 1, 2.5)]
+    else:  # without a click, the finest zooms would take noise for spots
+        steps = _ladder(image)[2 if image.brightness.is_blank().all() else 1 :] or [THICKNESS]
     votes = Votes(*np.hstack([_survey(image, layer, step) for step in steps]))
-    return votes.winner() if votes.weights.size else usual or THICKNESS
+    if not votes.weights.size:
+        return usual or THICKNESS
+    return max(votes.winner(), rounded(steps[0] / 1.5))
+
+
+def _some_of(clicks: Sequence[Marker], count: int) -> list[Marker]:
+    """As if at random, from each image and class in turn. One more click seldom changes the choice."""
+    shuffled = sorted(clicks, key=lambda click: crc32(click.pixels.astype("<i8").tobytes()))
+    turns: Counter[tuple[int, int]] = Counter()
+    ranks = []
+    for click in shuffled:
+        turns[click.image, click.label] += 1
+        ranks.append(turns[click.image, click.label])
+    return [shuffled[index] for index in np.argsort(ranks, kind="stable")[:count]]
 
 
 def _ladder(image: WindowedImage) -> list[float]:
@@ -99,7 +124,7 @@ def _glance(
         point = images[click.image].working_points(click.pixels[0], thickness)
         return images[click.image].around(point, thickness, _GLANCE), point
 
-    views = each(look_at, [*objects, *evenly(background, _BACKGROUND_GLANCES)])
+    views = each(look_at, [*objects, *_some_of(background, _BACKGROUND_GLANCES)])
     kernels = np.array([window.embeddings[:, *window.cells(point)] for window, point in views])
     numbers = np.arange(len(views))
 
