@@ -7,7 +7,7 @@ from napari_flim_mbnet.settings.mbnet import MbnetSettings
 
 @pytest.fixture(scope="session")
 def mbnet_model():
-    return train_mbnet([disks(0), disks(1)], MbnetSettings(steps=150, crop_size=48))
+    return train_mbnet([disks(0), disks(1)], MbnetSettings(steps=250, crop_size=48))
 
 
 @pytest.fixture(scope="session")
