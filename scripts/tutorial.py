@@ -20,6 +20,7 @@ from user import User  # noqa: E402
 def new_user() -> User:
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
+    viewer.canvas.overlays.scale_bar.visible = True
     return User(viewer)
 
 
@@ -36,8 +37,10 @@ def camera(user: User):
 
 def main(home: Path) -> None:
     user = new_user()
+    jobs.foci_and_ratio(user, specimens.translocation(), home / "foci", camera(user))
+
+    user = new_user()
     user.viewer.open_sample("napari-flim-mbnet", "nuclei")
-    user.press(user.panel.find.mark.object_button)
     camera(user)("window")
     user.viewer.layers.clear()
     stool = {f"sample{seed // 4 + 1}_{seed % 4 + 1}": specimens.stool(seed) for seed in range(12)}
@@ -62,8 +65,6 @@ def main(home: Path) -> None:
     user = new_user()
     jobs.positive_share(user, specimens.fluorescent(), home / "plate", camera(user))
     user = new_user()
-    jobs.foci_and_ratio(user, specimens.translocation(), home / "foci", camera(user))
-    user = new_user()
     smears = {f"smear{seed + 1}": specimens.smear(seed) for seed in range(5)}
     jobs.blood(user, smears, home / "blood", camera(user))
 
@@ -72,5 +73,6 @@ if __name__ == "__main__":
     with (
         tempfile.TemporaryDirectory(prefix="lab") as folder,
         patch("napari_flim_mbnet.project.saving.recent.data_folder", lambda: Path(folder)),
+        patch("napari_flim_mbnet.widgets.session.tuning.PAUSE", 10**8),
     ):
         main(Path(folder))

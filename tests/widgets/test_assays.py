@@ -10,17 +10,21 @@ import tifffile
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from scenes import cells, stained
+from scipy import ndimage
+from skimage.segmentation import expand_labels
 
 import napari_flim_mbnet as fm
 
 
 def test_foci_per_nucleus_and_the_ratio_to_a_ring(user, tmp_path):
-    _, nuclei, foci = field = specimens.translocation()
+    pixels, nuclei, foci = field = specimens.translocation()
     jobs.foci_and_ratio(user, field, tmp_path / "plate")
     objects = user.canvas.result.analysis.objects
     true_labels = nuclei[*objects[["y", "x"]].round().astype(int).to_numpy().T]
     assert objects["children"].tolist() == (true_labels % 6).tolist()
-    assert objects["ratio_to_ring_NFkB"].to_numpy() == pytest.approx(2, abs=0.15)
+    rings = expand_labels(nuclei, 6) - nuclei
+    inside, around = (ndimage.mean(pixels[2], part, true_labels) for part in (nuclei, rings))
+    assert objects["ratio_to_ring_NFkB"].to_numpy() == pytest.approx(inside / around, rel=0.03)
     assert user.status == f"12 objects. {foci.max()} children in 12 objects"
     assert (user.layer("rings").data > 0).sum() > (nuclei > 0).sum() / 2
     assert "µm" in user.panel.find.target.size.suffix()

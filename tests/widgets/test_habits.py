@@ -48,7 +48,7 @@ def test_napari_saves_labels_and_opens_folders_as_without_the_plugin(tmp_path):
     plugins = PluginManager.instance()
     plugins.discover()
     assert "napari-flim-mbnet" in plugins
-    labels = np.arange(2 * 2 * 2 * 5 * 6).reshape(2, 2, 2, 5, 6)
+    labels = np.arange(2 * 2 * 2 * 5 * 6, dtype=np.uint32).reshape(2, 2, 2, 5, 6)
     for name in ("x.tif", "x.ome.tif", "y"):
         (written,) = layers.Labels(labels).save(str(tmp_path / name))
         np.testing.assert_array_equal(tifffile.imread(written), labels)
