@@ -96,7 +96,7 @@ def test_a_worse_network_never_takes_over(wide, monkeypatch):
     assert not ruined.model.weights.tuned
     assert "untuned" in ruined.outcome
     assert ruined.quality.true == 20  # each fold was held out once
-    assert ruined.quality.is_trusted
+    assert ruined.quality.is_good
     evidence, earlier = wide
     assert fm.tune(evidence, rival=earlier.model).model.weights is earlier.model.weights
 

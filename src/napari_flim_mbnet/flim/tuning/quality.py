@@ -44,7 +44,7 @@ class Quality(Stored):
         return Tally(self.hits, self.found, self.true).f1
 
     @property
-    def is_trusted(self) -> bool:
+    def is_good(self) -> bool:
         return self.true >= _FEWEST_OBJECTS and self.f1 >= _GOOD_ENOUGH
 
     def __str__(self) -> str:
@@ -59,8 +59,8 @@ class Quality(Stored):
                 f"Of {self.tested} markers and corrections that it did not learn from, the model "
                 f"gets {self.right} right."
             )
-        if self.is_trusted:
-            return figure
+        if self.is_good:
+            return f"{figure} New images are often worse, so count one by hand before you trust it."
         if self.true >= _FEWEST_OBJECTS:
             return f"{figure} The count cannot be trusted yet. Correct more objects."
         return f"{figure} The count cannot be trusted yet: too few images are wholly checked."
