@@ -23,7 +23,7 @@ def constraints_of(
     """Those of a marked image, which has none unless it is a stack. `numbers` number the labels."""
     if image.length("Z") == 1:
         return []
-    places = defaultdict(set)
+    places: dict[int, set[tuple[int, int, int, int]]] = defaultdict(set)
     for (t, z), in_plane in markers.by_plane(image).items():
         for marker in np.unique(in_plane.ids):
             points = in_plane.points[in_plane.ids == marker]
