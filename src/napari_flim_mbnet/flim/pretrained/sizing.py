@@ -45,16 +45,14 @@ class Votes(NamedTuple):
         distances = (self.octaves - octaves[..., None]) / _VOTE_WIDTH
         return np.exp(-np.square(distances) / 2) @ self.weights
 
-    def winner(self) -> float:
-        return _agreed([self])
 
-
-def _agreed(voters: Sequence[Votes]) -> float:
+def _agreed(voters: Sequence[Votes], finer: float = _FINER) -> float:
     """The thickness that all support best. So a cell's parts agree on the whole cell."""
     choices = np.arange(np.log2(THINNEST), np.log2(_LADDER[-1]) + 2, 1 / 16)
     supports = np.array([votes.support(choices) for votes in voters]).clip(0)
     supports += 0.02 * supports.max(axis=1, keepdims=True) + 1e-30
-    return rounded(2 ** choices[np.log(supports).sum(axis=0).argmax()])
+    merits = np.log2(supports).sum(axis=0) - finer * choices
+    return rounded(2 ** choices[merits.argmax()])
 
 
 def rounded(thickness: float) -> float:
@@ -75,8 +73,9 @@ def thicknesses_at(images: Sequence[WindowedImage], clicks: Sequence[Marker]) ->
         is_own = [click.image == index for click in objects]
         if sum(is_own) > 1 and len(set(labels[is_own])) == 1 and len(images) > 1:
             votes = Votes(*ballots[:, is_own].reshape(-1, 2).T)
-            for_own, for_common = votes.support(np.log2([votes.winner(), common]))
-            thicknesses[index] = votes.winner() if for_own > _OWN_SIZE * for_common else common
+            own = _agreed([votes])
+            for_own, for_common = votes.support(np.log2([own, common]))
+            thicknesses[index] = own if for_own > _OWN_SIZE * for_common else common
     return thicknesses
 
 
@@ -89,7 +88,7 @@ def thickness_in(image: WindowedImage, layer: FlimLayer, usual: float | None) ->
     votes = Votes(*np.hstack([_survey(image, layer, step) for step in steps]))
     if not votes.weights.size:
         return usual or THICKNESS
-    return max(votes.winner(), rounded(steps[0] / 1.5))
+    return max(_agreed([votes], finer=0), rounded(steps[0] / 1.5))
 
 
 def _some_of(clicks: Sequence[Marker], count: int) -> list[Marker]:
@@ -137,7 +136,7 @@ def _glance(
         own = [click.pixels[0] for click in background if click.image == objects[number].image]
         places = image.working_points(np.reshape(own, (-1, 2)), thickness) - window.corner
         sign = -1 if _share_an_object(prediction.maps, point - window.corner, places) else 1
-        return octaves[window.cells(point)], sign * weights[window.cells(point)] / thickness**_FINER
+        return octaves[window.cells(point)], sign * weights[window.cells(point)]
 
     return each(vote, range(len(objects)))
 
