@@ -16,11 +16,13 @@ from napari_flim_mbnet.mbnet.samples import learn_normalizer, make_sample
 from napari_flim_mbnet.pipeline.predictor import Pipeline, Predictor
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-KINDS = ["saved FLIM", "ready MBnet"]
+KINDS = ["saved FLIM", "ready MBnet", "default FLIM"]
 
 
 @cache
 def model(kind):
+    if kind == "default FLIM":
+        return fm.learn([(scene(kind).pixels, scene(kind).markers())])
     return fm.load_model(FIXTURES / "format2-flim.model" if kind == "saved FLIM" else "nuclei")
 
 
