@@ -25,7 +25,7 @@ _ARRAYS = {
 def _places(value, place=()):
     yield place, value
     if isinstance(value, dict):
-        for key in list(value)[: 2 if place[-1:] == ("weights",) else None]:
+        for key in list(value)[: 2 if place[-1:] in (("weights",), ("arrays",)) else None]:
             yield from _places(value[key], (*place, key))
     elif isinstance(value, list) and value:
         yield from _places(value[-1], (*place, len(value) - 1))

@@ -65,7 +65,7 @@ def test_train_run_evaluate(command):
 def test_the_same_seed_gives_the_same_model(command):
     models = []
     for seed in (1, 1, 2):
-        command(f"{TRAIN} --seed {seed}")
+        command(f"{TRAIN} --decoder contour --seed {seed}")
         models.append(fm.load_model("m.model").finder.decoder.hidden_weights)
     np.testing.assert_array_equal(models[0], models[1])
     assert not np.array_equal(models[0], models[2])

@@ -99,12 +99,15 @@ def models():
     markers = scene.markers()
     # A background click on a cell leaves a verdict in the model.
     clicks = [*markers.points, scene.centres()[6]], [*markers.labels, "background"]
-    flim = fm.learn([(scene.pixels, fm.Markers.from_points(*clicks))])
+    marked = [(scene.pixels, fm.Markers.from_points(*clicks))]
+    flim = {
+        name: fm.learn(marked, fm.FlimSettings(decoder=name)) for name in ("learned", "contour")
+    }
     kinds = ("flim-paper", "mbnet", "classifier")
-    return {"flim": flim} | {k: fm.load_model(FIXTURES / f"format1-{k}.model") for k in kinds}
+    return flim | {k: fm.load_model(FIXTURES / f"format1-{k}.model") for k in kinds}
 
 
-@pytest.mark.parametrize("kind", ["flim", "flim-paper", "mbnet"])
+@pytest.mark.parametrize("kind", ["learned", "contour", "flim-paper", "mbnet"])
 def test_a_model_with_any_field_changed_is_refused_or_runs(models, tmp_path, kind):
     pixels, outcomes = cells().pixels[:64, :64], set()
     for name, content in mutants(models[kind]):

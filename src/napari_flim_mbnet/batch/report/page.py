@@ -144,7 +144,9 @@ def write_report(
         links = {name: quote(product_file("previews", name)) for name in images.index}
         # Samples are mostly too small to fill a row of pictures, so only conditions get a heading.
         named = design.condition if design.condition != [design.sample] else []
-        images["heading"] = joined_names(design.columns[named]) if named else ""
+        images["heading"] = (
+            joined_names(design.columns[named]).reindex(images.index) if named else ""
+        )
         template = _TEMPLATES.get_template("contact_sheet.html")
         _write(
             template.render(**common, links=links, reasons=reasons, report=REPORT), contact_sheet

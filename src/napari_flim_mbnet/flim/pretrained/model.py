@@ -93,6 +93,7 @@ class PretrainedFlimModel(FlimModel):
         super().check()
         labels, classes = self.kernel_labels, len(self.class_names)
         require("channels", max(self.inputs.shown) < self.channels)
+        require("channels", len(self.trained_on.channels) in (0, self.channels))
         require("kernels", labels.ndim == 1 and labels.dtype.kind == "i")
         require("kernels", self.kernels.shape == (len(labels), kernel_length(self.channels)))
         require("kernels", len(labels) <= MOST_KERNELS and np.all(np.abs(self.kernels) < 1e3))

@@ -92,7 +92,7 @@ def thickness_in(image: WindowedImage, layer: FlimLayer, usual: float | None) ->
 
 
 def _some_of(clicks: Sequence[Marker], count: int) -> list[Marker]:
-    """As if at random, from each image and class in turn. One more click seldom changes the choice."""
+    """As if at random, from each image and class in turn. A new click seldom changes it."""
     shuffled = sorted(clicks, key=lambda click: crc32(click.pixels.astype("<i8").tobytes()))
     turns: Counter[tuple[int, int]] = Counter()
     ranks = []

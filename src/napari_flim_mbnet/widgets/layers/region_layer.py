@@ -72,7 +72,8 @@ class RegionLayer:
 
     def read(self) -> tuple[Regions, Regions]:
         """The image's own regions, and those of all images."""
-        layer, own, shared = self._overlays.layer("regions"), [], list(self._replaced)
+        layer, shared = self._overlays.layer("regions"), list(self._replaced)
+        own: list[Region] = []
         for index, (kind, corners) in enumerate(zip(layer.shape_type, layer.data, strict=True)):
             if _is_region(layer, index):
                 shape = "ellipse" if kind == "ellipse" else "polygon"

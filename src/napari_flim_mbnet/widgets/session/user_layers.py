@@ -54,7 +54,8 @@ def take_markers(project: Project, canvas: Canvas, roles: dict[Role, layers.Laye
     image, geometry = canvas.shown_image(), canvas.geometry
     before = image.annotations_for(project.setup)
     clicks = dict(zip(map(tuple, before.clicks.tolist()), before.click_labels, strict=True))
-    painted, names = None, []
+    painted = None
+    names: list[str] = []
     for role, layer in roles.items():
         label = BACKGROUND if role == "background" else canvas.class_name
         if isinstance(layer, layers.Points):
