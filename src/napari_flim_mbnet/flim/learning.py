@@ -1,7 +1,6 @@
 """Learn a FLIM network from markers, by the method that the settings name."""
 
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
 
 from napari_flim_mbnet.core.lazy import Array
 from napari_flim_mbnet.core.progress import Progress, silent
@@ -26,10 +25,10 @@ def learn_flim(
 
     Those include background and every class.
     """
-    learners = {
+    learners: dict[str, Callable[..., FlimModel]] = {
         "learned": learn_pretrained_model,
         "contour": learn_contour_model,
         "mean": learn_paper_model,
     }
-    learn: Any = learners[settings.decoder]
+    learn = learners[settings.decoder]
     return learn(images, markers, class_names, settings, memory, progress)

@@ -20,6 +20,8 @@ class Marker(NamedTuple):
     """(N, 2) positions."""
     label: int
     """0 is background, and classes count from 1."""
+    binds: bool = True
+    """Whether the result must obey it. One that stands for a correction only teaches."""
 
     def thinned(self, most: int = _MOST_PIXELS) -> "Marker":
         return self._replace(pixels=self.pixels[:: -(-len(self.pixels) // most)])

@@ -88,6 +88,9 @@ class TrainingSet:
         given = [own if isinstance(own, Evidence) else Evidence(*own) for own in marked]
         placed = place_markers([(as_image(own.image), own.markers) for own in given])
         self.evidence = [replace(own, markers=m) for own, m in zip(given, placed, strict=True)]
+        self._given = [
+            (as_image(own.image), own.markers) for own in self.evidence if len(own.markers)
+        ]
         sections, self._hint = [], _Hint()
         if settings.decoder == "learned":
             sections = sections_of(self.evidence)
@@ -147,7 +150,12 @@ class TrainingSet:
         points = ((markers.points + 0.5) * zoom).astype(int)
         order = np.argsort(markers.ids, kind="stable")
         return [
-            Marker(index, points[rows], self._numbers[markers.labels[rows[0]]][1])
+            Marker(
+                index,
+                points[rows],
+                self._numbers[markers.labels[rows[0]]][1],
+                binds=bool(markers.ids[rows[0]] >= 0),
+            )
             for rows in np.split(order, np.flatnonzero(np.diff(markers.ids[order])) + 1)
             if len(rows)
         ]
@@ -196,9 +204,7 @@ class TrainingSet:
             return ()
         classes = {label: number for label, (_, number) in self._numbers.items()}
         return tuple(
-            pin
-            for own in self.evidence
-            for pin in constraints_of(as_image(own.image), own.markers, classes)
+            pin for image, markers in self._given for pin in constraints_of(image, markers, classes)
         )
 
 

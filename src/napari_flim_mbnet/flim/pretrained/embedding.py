@@ -10,6 +10,7 @@ from napari_flim_mbnet.flim.network.architecture import (
     CHANNELS,
     EMBEDDING_LENGTH,
     EMBEDDING_STRIDE,
+    FOREGROUND,
     LEARNED_EMBEDDINGS,
     PERIOD,
     THICKNESS,
@@ -21,6 +22,8 @@ from napari_flim_mbnet.flim.network.weights import NetworkWeights
 from napari_flim_mbnet.flim.pretrained.inputs import Brightness, NetworkInput
 from napari_flim_mbnet.preprocessing.binning import shrink
 from napari_flim_mbnet.preprocessing.resampling import Resampled
+
+_WIDER = 0.5  # added to the foreground's logit; without it, objects lack a tenth of their area
 
 
 class Embedded(NamedTuple):
@@ -66,4 +69,6 @@ def embed(
 
 
 def predict(weights: NetworkWeights, layer: FlimLayer, embedded: Embedded) -> Prediction:
-    return weights.network.head(embedded.features, layer(embedded.embeddings))
+    prediction = weights.network.head(embedded.features, layer(embedded.embeddings))
+    prediction.maps[FOREGROUND] += _WIDER
+    return prediction

@@ -91,7 +91,7 @@ def learn_pretrained_model(
         scoring=scoring_of(clicked),
         constraints=tuple(
             ClickConstraint.at(images[click.image], click, thickness)
-            for click in evenly(clicks, _MOST_CONSTRAINTS)
+            for click in evenly([click for click in clicks if click.binds], _MOST_CONSTRAINTS)
         ),
         feature_points=tuple(
             FeaturePoint(image, 0, 0, row, column, names[label])

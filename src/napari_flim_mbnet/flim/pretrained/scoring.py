@@ -14,7 +14,7 @@ THRESHOLD = 0.3
 """It is under a half, since a candidate with a wrong outline mostly stands for an object too."""
 
 _SUREST = 5.0  # a higher logit says no more
-_PLAIN = 0.8  # the sureness that reaches the threshold where objects abound
+_PLAIN = 0.95  # the sureness that reaches the threshold where objects abound
 _RARE = 0.6  # and where they are rare, as a share of that of the clicked objects
 
 

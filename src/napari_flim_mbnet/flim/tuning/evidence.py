@@ -218,9 +218,9 @@ def _clear_points(plane: Corrections, image: Image, clearance: int) -> list[tupl
 
 def _joined(evidence: Evidence, clicks: Sequence[tuple[tuple[int, ...], str]]) -> Markers:
     points, labels = (np.array(column) for column in zip(*clicks, strict=True))
-    parts = [(points, labels, np.arange(len(clicks)))]
+    parts = [(points, labels, -1 - np.arange(len(clicks)))]  # a negative ID says "derived"
     for plane, own in evidence.markers.by_plane(as_image(evidence.image)).items():
         in_plane = np.column_stack([np.tile(plane, (len(own), 1)), own.points])
-        parts.append((in_plane, own.labels, own.ids + len(clicks)))
+        parts.append((in_plane, own.labels, own.ids))
     points, labels, ids = map(np.concatenate, zip(*parts, strict=True))
     return Markers(points.astype(np.int64), labels, ids, name=evidence.markers.name, axes="TZ")
