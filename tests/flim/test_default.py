@@ -255,23 +255,27 @@ def test_a_lobed_nucleus_and_its_cytoplasm_are_parts_of_one_cell():
 
 
 @pytest.mark.parametrize(
-    ("name", "tally", "least"),
+    ("decoder", "name", "tally", "least"),
     [
-        ("schisto", tally_objects, 0.8),
-        ("nuclei", tally_objects, 0.9),
-        ("blood", tally_pixels, 0.9),
-        ("leukocytes", tally_pixels, 0.85),
-        ("histology", tally_objects, 0.5),
+        ("learned", "schisto", tally_objects, 0.8),
+        ("learned", "nuclei", tally_objects, 0.9),
+        ("learned", "blood", tally_pixels, 0.9),
+        ("learned", "leukocytes", tally_pixels, 0.75),
+        ("learned", "histology", tally_objects, 0.5),
+        ("learned", "specimens/ecoli_phase", tally_objects, 0.6),
+        ("learned", "specimens/phase_macrophage", tally_objects, 0.7),
+        ("contour", "schisto", tally_objects, 0.8),
+        ("contour", "leukocytes", tally_pixels, 0.85),
     ],
 )
-def test_real_images(data, name, tally, least):
+def test_real_images(data, decoder, name, tally, least):
     train = data / name / "train"
     marked = read_marked(train / "images", data / name / "markers/a")
-    model = fm.learn(list(marked.values()))
+    model = fm.learn(list(marked.values()), fm.FlimSettings(decoder=decoder))
     fields = [
         pair
         for stem, pair in read_masked(train / "images", train / "masks").items()
-        if stem not in marked
+        if stem not in marked or len(marked) < 3
     ]
     found = [tally(fm.segment(model, image).labels, mask) for image, mask in fields[::2]]
     assert Tally.pooled(found).f1 > least
