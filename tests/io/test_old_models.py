@@ -13,7 +13,9 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 KINDS = ("flim", "mbnet", "classifier")
 
 
-@pytest.mark.parametrize("name", ["1-flim-paper", "3-flim", *(f"{n}-{k}" for n in (1, 2) for k in KINDS)])
+@pytest.mark.parametrize(
+    "name", ["1-flim-paper", "3-flim", *(f"{n}-{k}" for n in (1, 2) for k in KINDS)]
+)
 def test_a_model_of_each_format(name):
     model = fm.load_model(FIXTURES / f"format{name}.model")
     labels = fm.segment(model, fm.read_image(FIXTURES / "cells.tif")).labels
