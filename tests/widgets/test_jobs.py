@@ -87,5 +87,5 @@ def test_quit_move_the_files_and_carry_on(window, data, tmp_path):
     last = list(fields)[2]
     second.do(second.browser.show, last)
     jobs.mark(second, fields[last])
-    assert "learned from 3 images" in second.wait()
+    assert "learned from 4 images" in second.wait()  # one of them has only verdicts
     assert list(jobs.run(second)) == list(fields)
