@@ -49,10 +49,14 @@ class Annotations(Stored):
         """With new values for fields of the notes or their amendments; itself if none differs."""
         now = dict(self) | dict(self.amendments)
         new = {name: value for name, value in fields.items() if not _same(value, now[name])}
-        own = {name: new.pop(name) for name in CountAnnotations.model_fields if name in new}
-        if not (new or own):
+        count_fields = {
+            name: new.pop(name) for name in CountAnnotations.model_fields if name in new
+        }
+        if not (new or count_fields):
             return self
-        return self.model_copy(update=new | {"amendments": self.amendments.model_copy(update=own)})
+        return self.model_copy(
+            update=new | {"amendments": self.amendments.model_copy(update=count_fields)}
+        )
 
     def check_fits(self, sizes: Sequence[float]) -> None:
         """Raise a ValueError unless all lies in an image with these sizes along T, Z, Y and X."""
@@ -93,8 +97,10 @@ class Annotations(Stored):
         painted = self.painted(image) if len(self.strokes) else None
         for t, z in np.unique(self.strokes[:, :2], axis=0):
             assert painted is not None
-            own = Markers.from_label_image(painted[t, z], class_names)
-            points = np.column_stack([np.tile((t, z), (len(own), 1)), own.points])
-            parts.append((points, own.labels, own.ids + sum(len(part[0]) for part in parts)))
+            strokes = Markers.from_label_image(painted[t, z], class_names)
+            points = np.column_stack([np.tile((t, z), (len(strokes), 1)), strokes.points])
+            parts.append(
+                (points, strokes.labels, strokes.ids + sum(len(part[0]) for part in parts))
+            )
         points, labels, ids = map(np.concatenate, zip(*parts, strict=True))
         return Markers(points.astype(np.int64), labels, ids, name=image.name, axes="TZ")

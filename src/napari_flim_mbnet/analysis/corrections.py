@@ -126,13 +126,15 @@ class Corrections(Stored):
         keep = keep[1:]
 
         labels = keep_objects(found.labels, keep)
-        own = (patch_areas[1:] > 0) & ~np.isin(classes, [ARTIFACT, ERASED])
+        is_object = (patch_areas[1:] > 0) & ~np.isin(classes, [ARTIFACT, ERASED])
         drawn = marked & ~refusal[patches]
-        labels[drawn] = np.append(0, own * (keep.sum() + np.cumsum(own)))[patches[drawn]]
+        labels[drawn] = np.append(0, is_object * (keep.sum() + np.cumsum(is_object)))[
+            patches[drawn]
+        ]
         return replace(
             found,
             labels=labels,
-            classes=np.array([*found.classes[keep], *map(names.index, classes[own])], int),
-            scores=np.append(found.scores[keep], np.ones(own.sum())),
+            classes=np.array([*found.classes[keep], *map(names.index, classes[is_object])], int),
+            scores=np.append(found.scores[keep], np.ones(is_object.sum())),
             class_names=names,
         )

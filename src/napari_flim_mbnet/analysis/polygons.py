@@ -34,13 +34,15 @@ def trace(runs: np.ndarray, objects: pd.DataFrame) -> Iterator[Outline]:
     for first in range(0, len(objects), _AT_ONCE):
         table = objects.iloc[first : first + _AT_ONCE]
         wanted = table["label"].to_numpy(np.int32)
-        own = runs[order[labels.searchsorted(wanted[0]) : labels.searchsorted(wanted[-1], "right")]]
-        own = own[np.isin(own[:, LABEL], wanted)]
-        if len(own):
+        selected = runs[
+            order[labels.searchsorted(wanted[0]) : labels.searchsorted(wanted[-1], "right")]
+        ]
+        selected = selected[np.isin(selected[:, LABEL], wanted)]
+        if len(selected):
             rows = dict(zip(wanted.tolist(), table.to_dict("records"), strict=True))
             for label, column in zip(*np.nonzero(table.isna().to_numpy()), strict=True):
                 del rows[wanted[label]][table.columns[column]]
-            for label, t, z, pieces in _outlines(own):
+            for label, t, z, pieces in _outlines(selected):
                 yield Outline(rows[label], t, z, pieces)
 
 
@@ -54,7 +56,7 @@ def _outlines(runs: np.ndarray) -> Iterator[tuple[int, int, int, list[list[np.nd
     places = runs[owners][:, [LABEL, T, Z]].tolist()
     for ring, place, piece in zip(rings, places, pieces[owners].tolist(), strict=True):
         found.setdefault(tuple(place), {}).setdefault(piece, []).append(ring)
-    return ((*place, list(own.values())) for place, own in found.items())
+    return ((*place, list(by_piece.values())) for place, by_piece in found.items())
 
 
 def _joined(runs: np.ndarray) -> np.ndarray:

@@ -38,9 +38,14 @@ def _along_columns(
             owners[y, x] = owner[x] = label if label else above if further < far else np.int32(0)
     for y in range(height - 2, -1, -1):
         for x in range(width):
-            further, own, below, label = gap[x] + np.float32(1), gaps[y, x], owner[x], owners[y, x]
-            gaps[y, x] = gap[x] = min(further, own)
-            owners[y, x] = owner[x] = below if further < own else label
+            further, current, below, label = (
+                gap[x] + np.float32(1),
+                gaps[y, x],
+                owner[x],
+                owners[y, x],
+            )
+            gaps[y, x] = gap[x] = min(further, current)
+            owners[y, x] = owner[x] = below if further < current else label
 
 
 @jit()

@@ -33,7 +33,7 @@ def _smooth(
     line = np.empty(width + 2 * radius, np.float32)
     middle = line[radius:]
     for row in range(first, end):
-        y, own = row % height, out[row]
+        y, target = row % height, out[row]
         for k in range(radius + 1):
             upper = pixels[(row - y + mirrored(y - k, height)) * width :]
             lower, weight = pixels[(row - y + mirrored(y + k, height)) * width :], weights[k]
@@ -45,4 +45,4 @@ def _smooth(
         for k in range(radius + 1):
             left, right, weight = line[radius - k :], line[radius + k :], weights[k]
             for x in range(width):
-                own[x] = own[x] + weight * (left[x] + right[x]) if k else weight * left[x]
+                target[x] = target[x] + weight * (left[x] + right[x]) if k else weight * left[x]

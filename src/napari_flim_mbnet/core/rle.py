@@ -103,10 +103,10 @@ def bounds(runs: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Each object's (count, 4) first (t, z, y, x), and one past its last."""
     low, high = np.full((count, 4), 2**31 - 1), np.zeros((count, 4), np.int64)
     for run in runs:
-        own = run[LABEL] - 1
+        index = run[LABEL] - 1
         for axis in range(4):
-            low[own, axis] = min(low[own, axis], run[axis])
-            high[own, axis] = max(high[own, axis], run[axis] + 1 if axis < START else run[STOP])
+            low[index, axis] = min(low[index, axis], run[axis])
+            high[index, axis] = max(high[index, axis], run[axis] + 1 if axis < START else run[STOP])
     return low, high
 
 

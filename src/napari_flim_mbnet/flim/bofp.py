@@ -34,14 +34,14 @@ def bofp_bank(
     """
     units, weights, biases, labels, origins = [], [], [], [], []
     for index in sorted({marker.image for marker in bag}):
-        own = [marker for marker in bag if marker.image == index]
-        points = np.concatenate([marker.pixels for marker in own])
+        in_image = [marker for marker in bag if marker.image == index]
+        points = np.concatenate([marker.pixels for marker in in_image])
         found = patches(features[index], points, settings.kernel_size, settings.dilation)
         mean, deviation = found.mean(axis=0), found.std(axis=0) + DEVIATION_FLOOR
         units.append(unit_norm((found - mean) / deviation))
         weights.append(units[-1] / deviation)
         biases.append(-(weights[-1] * mean).sum(axis=(1, 2, 3)))
-        labels += [np.full(len(marker.pixels), marker.label) for marker in own]
+        labels += [np.full(len(marker.pixels), marker.label) for marker in in_image]
         origins.append(np.insert(points, 0, index, axis=1))
     bank = Bank(*map(np.concatenate, (weights, biases, labels, origins)))
     if len(bank.labels) <= settings.max_kernels:

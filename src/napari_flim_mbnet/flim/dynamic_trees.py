@@ -40,7 +40,7 @@ def dynamic_trees(features: np.ndarray, seeds: np.ndarray, scale: float = 1) -> 
     _link(nodes, places, free.ravel(), width + 2, buckets, groups)
     # Parts of the free area that share no seed know nothing of each other.
     members = np.split(groups.argsort(kind="stable"), np.bincount(groups).cumsum()[:-1])
-    each(lambda own: _grow(nodes, nodes.view(np.float32), own, buckets), members)
+    each(lambda group: _grow(nodes, nodes.view(np.float32), group, buckets), members)
     labels.ravel()[pixels] = labels.ravel()[pixels[nodes[:, _ROOT]]]
     return labels
 
@@ -108,16 +108,16 @@ def _grow(nodes: np.ndarray, floats: np.ndarray, members: np.ndarray, buckets: i
         entry = at(level)
         while entries[entry, 1] >= 0:
             entry = at(entries[entry, 1])
-            own = at(entries[entry, 0])
-            if nodes[own, _COST] != level:
+            settled = at(entries[entry, 0])
+            if nodes[settled, _COST] != level:
                 continue
-            root = at(nodes[own, _ROOT])
+            root = at(nodes[settled, _ROOT])
             trees[root, channels] += 1
             for c in range(channels):
-                trees[root, c] += floats[own, _VALUES + c]
+                trees[root, c] += floats[settled, _VALUES + c]
                 mean[c] = trees[root, c] / trees[root, channels]
             for k in range(4):
-                other, squares = at(nodes[own, _NEIGHBOURS + k]), 0.0
+                other, squares = at(nodes[settled, _NEIGHBOURS + k]), 0.0
                 if nodes[other, _COST] <= level:
                     continue
                 for c in range(channels):

@@ -87,7 +87,7 @@ def learn_encoder(
 
     for index in range(settings.blocks):
         count = len(blocks[-1].biases) if blocks else None
-        bank = make_bank([own.planes[:count] for own in features], markers, settings)
+        bank = make_bank([maps.planes[:count] for maps in features], markers, settings)
         weights, biases = bank.weights.astype(np.float32), bank.biases.astype(np.float32)
         blocks.append(Block(weights=weights, biases=biases, labels=bank.labels))
         origins.append(bank.origins)

@@ -116,15 +116,15 @@ def _pool(
     middle = line[before:]
     for y in range(first, end):
         for index in range(rows.shape[1]):
-            own = out[y + margin, index, margin:]
+            target = out[y + margin, index, margin:]
             if size == stride == 2 and not largest:  # the default, in one pass
                 upper, lower = rows[2 * y, index], rows[min(2 * y + 1, len(rows) - 1), index]
                 for x in range(width // 2):
-                    own[x] = (
+                    target[x] = (
                         upper[2 * x] + lower[2 * x] + upper[2 * x + 1] + lower[2 * x + 1]
                     ) * share
                 if width % 2:
-                    own[columns - 1] = (upper[width - 1] + lower[width - 1]) / 2
+                    target[columns - 1] = (upper[width - 1] + lower[width - 1]) / 2
                 continue
             for k in range(size):
                 row = rows[min(max(y * stride - before + k, 0), len(rows) - 1), index]
@@ -138,4 +138,4 @@ def _pool(
                 for k in range(1, size):
                     value = line[x * stride + k]
                     total = max(total, value) if largest else total + value
-                own[x] = total * share
+                target[x] = total * share

@@ -88,10 +88,10 @@ def _climb(
     for pixel in range(1, len(places)):
         parent[pixel] = find_root(parent, parent[pixel])
     for pixel in range(1, len(places)):
-        own, beside = parent[pixel], False
+        summit, beside = parent[pixel], False
         for step in steps:
             hill = parent[numbers[np.uintp(places[pixel] + step)]]
-            beside |= (hill != own) & (hill != 0)
+            beside |= (hill != summit) & (hill != 0)
         borders[pixel] = beside
 
 

@@ -81,10 +81,10 @@ class ImageFile:
         digest = hashlib.sha256(f"{self.scene} {self.settings.model_dump_json()}".encode())
         for path in self.paths:
             inside = sorted(Path(top, name) for top, _, names in os.walk(path) for name in names)
-            for own in inside or [path]:
-                if own.name != ".DS_Store":
+            for file in inside or [path]:
+                if file.name != ".DS_Store":
                     with suppress(OSError):  # reading it will name the cause
-                        status, place = own.stat(), own.relative_to(path).as_posix()
+                        status, place = file.stat(), file.relative_to(path).as_posix()
                         digest.update(f"{place!a} {status.st_size} {status.st_mtime_ns}".encode())
         return digest.hexdigest()[:32]
 
@@ -129,8 +129,8 @@ def _without_aliases(settings: ImageSettings, found: Contents) -> ImageSettings:
     aliases = [alias.casefold() for alias in found.metadata.channel_aliases]
     numbers = {a: str(i + 1) for i, a in enumerate(aliases) if aliases.count(a) == 1}
     channels = tuple(
-        own if own.casefold() in names else numbers.get(own.casefold(), own)
-        for own in settings.channels
+        channel if channel.casefold() in names else numbers.get(channel.casefold(), channel)
+        for channel in settings.channels
     )
     return settings.model_copy(update={"channels": channels})
 
@@ -191,7 +191,7 @@ def read_image(
 
 def warn_of_mixed_pixel_sizes(images: Sequence[Image]) -> None:
     """Training images are brought to one pixel size, and no model is there yet to check them."""
-    stated = [(own.pixel_size[1], own.name) for own in images if own.pixel_size]
+    stated = [(image.pixel_size[1], image.name) for image in images if image.pixel_size]
     for size, name in stated[1:]:
         if not np.isclose(size, stated[0][0], rtol=0.05):
             warn(

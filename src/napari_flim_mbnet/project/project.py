@@ -102,7 +102,7 @@ class Project:
             for image in self.present
             if image.annotations and not image.closed and image not in marked
         }
-        corrected = [image for image, own in corrections.items() if not own.empty]
+        corrected = [image for image, edits in corrections.items() if not edits.empty]
         corrected.sort(key=lambda image: -len(corrections[image].classes))
         # The marked images come first, since the first one decides the model's pixel size.
         return marked + sorted(corrected[:_MOST_CORRECTED], key=lambda image: image.name)
@@ -256,8 +256,8 @@ class Project:
     def correct(self, corrections: dict[ProjectImage, Corrections]) -> None:
         """Change the corrections of several images, as one step to undo."""
         self._record("verdict", corrections)
-        for image, own in corrections.items():
-            changed = image.annotations_for(self.setup).changed(corrections=own)
+        for image, edits in corrections.items():
+            changed = image.annotations_for(self.setup).changed(corrections=edits)
             image.annotations = image.annotations | {image.annotation_key(self.setup): changed}
         if self.corrections_teach():
             self.replace_setup(self.setup.changed(stale=True))

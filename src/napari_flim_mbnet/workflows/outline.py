@@ -72,12 +72,12 @@ def outline(
 
     spans, places = [], []
     zooms = np.multiply(zoom, THICKNESS / thickness)
-    for used, corner, own, size in zip(
+    for used, corner, axis_zoom, size in zip(
         mask.nonzero(), window.corner, zooms, plane.shape, strict=True
     ):
-        start, stop = (used.min() + corner - 1) / own, (used.max() + corner + 2) / own
+        start, stop = (used.min() + corner - 1) / axis_zoom, (used.max() + corner + 2) / axis_zoom
         spans.append(range(max(int(start), 0), min(int(stop) + 1, size)))
-        places.append(positions(spans[-1], own, corner))
+        places.append(positions(spans[-1], axis_zoom, corner))
     drawn = labels_at(mask.astype(np.int32), places[0], places[1], logits) > 0
     top, left = spans[0].start, spans[1].start
     drawn[*(clicks[: len(inside)] - (top, left)).T] = True

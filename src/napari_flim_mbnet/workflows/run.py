@@ -117,8 +117,14 @@ def run(
         failures = {name: errors[name] for name in files if name in errors}
         entries = [manifest.entries[name] for name in files if name not in errors]
         progress(len(files), len(files), "Writing the tables")
-        corrected = [n for n, own in amended.items() if own.regions or not own.corrections.empty]
-        checked = [name for name, own in amended.items() if own.corrections.complete]
+        corrected = [
+            n
+            for n, annotations in amended.items()
+            if annotations.regions or not annotations.corrections.empty
+        ]
+        checked = [
+            name for name, annotations in amended.items() if annotations.corrections.complete
+        ]
         described = RunDescription(files, pipeline, children, counting, design, corrected, checked)
         summary = Summary(entries, failures, classes, described, settings, manifest)
         manifest.finish(entries, *summary.draft(products, passed_over))

@@ -85,11 +85,15 @@ class TrainingSet:
 
     def __init__(self, marked: Sequence[Marked], settings: FlimSettings, memory: Memory) -> None:
         self._settings, self._memory = settings, memory
-        given = [own if isinstance(own, Evidence) else Evidence(*own) for own in marked]
-        placed = place_markers([(as_image(own.image), own.markers) for own in given])
-        self.evidence = [replace(own, markers=m) for own, m in zip(given, placed, strict=True)]
+        given = [entry if isinstance(entry, Evidence) else Evidence(*entry) for entry in marked]
+        placed = place_markers([(as_image(evidence.image), evidence.markers) for evidence in given])
+        self.evidence = [
+            replace(evidence, markers=m) for evidence, m in zip(given, placed, strict=True)
+        ]
         self._given = [
-            (as_image(own.image), own.markers) for own in self.evidence if len(own.markers)
+            (as_image(evidence.image), evidence.markers)
+            for evidence in self.evidence
+            if len(evidence.markers)
         ]
         sections, self._hint = [], _Hint()
         if settings.decoder == "learned":
@@ -102,7 +106,9 @@ class TrainingSet:
         self._are_typical = 2 * sum(typical) > len(typical)
 
         self._where = ", ".join(dict.fromkeys(markers.name for markers in placed)) or "the input"
-        labels = {str(label) for own in self.evidence for label in np.unique(own.markers.labels)}
+        labels = {
+            str(label) for evidence in self.evidence for label in np.unique(evidence.markers.labels)
+        }
         # An outline shows where its object ends, so the background needs no marker.
         self._numbers = _number_classes(labels | {BACKGROUND} if outlines else labels, self._where)
         self._class_names = tuple(
@@ -126,13 +132,17 @@ class TrainingSet:
         for index, (plane, zoom) in enumerate(zip(self.planes, self.zooms, strict=True)):
             self.pixels.append((view(plane.image, zoom), (plane.name, zoom)))
             self.markers += self._grouped(index, plane.markers, zoom)
-            own = [s for s in outlines if (s.image, *s.point[:2]) == plane.place]
-            self._outlined.append([section.thickness * min(zoom) for section in own])
+            in_plane = [s for s in outlines if (s.image, *s.point[:2]) == plane.place]
+            self._outlined.append([section.thickness * min(zoom) for section in in_plane])
         # The order in which markers were made or listed must not change the model.
         self.markers.sort(key=lambda marker: (marker.image, marker.label, *marker.pixels[0]))
 
     def _from_markers_alone(self) -> _Hint:
-        pairs = [(own.image, own.markers) for own in self.evidence if len(own.markers)]
+        pairs = [
+            (evidence.image, evidence.markers)
+            for evidence in self.evidence
+            if len(evidence.markers)
+        ]
         labels = {str(label) for _, markers in pairs for label in np.unique(markers.labels)}
         if BACKGROUND not in labels or len(labels) < 2:
             return _Hint()
@@ -219,12 +229,12 @@ def _marked_planes(
         planes = dict.fromkeys(outlined, Markers.from_points([], [])) | given.markers.by_plane(
             image
         )
-        for (t, z), own in sorted(planes.items()):
+        for (t, z), markers in sorted(planes.items()):
             frame = image.frame(t)
             seen = slabs(
                 frame, memory.recall((name, t, "structure_size"), partial(structure_size, frame))
             )
-            yield _Plane((index, t, z), (name, t, z), seen.plane(z), own)
+            yield _Plane((index, t, z), (name, t, z), seen.plane(z), markers)
 
 
 def _located(point: FeaturePoint, plane: _Plane, zoom: tuple[float, float]) -> FeaturePoint:
@@ -279,4 +289,4 @@ def read_marked(
     pairs = [(paths[n].read(), read_markers(path, class_names)) for n, path in files.items()]
     warn_of_mixed_pixel_sizes([image for image, _ in pairs])
     placed = zip(files, pairs, place_markers(pairs), strict=True)
-    return {name: (image, own) for name, (image, _), own in placed}
+    return {name: (image, placed_markers) for name, (image, _), placed_markers in placed}

@@ -58,8 +58,8 @@ def tune(
     for plane, (pixels, name), zoom, outlined in zip(
         training.planes, training.pixels, training.zooms, training.thicknesses, strict=True
     ):
-        own = (outlined or untuned.find_diameter(pixels)) if untuned.sizes_vary else None
-        scale = untuned.thickness / (own or untuned.thickness)
+        diameter = (outlined or untuned.find_diameter(pixels)) if untuned.sizes_vary else None
+        scale = untuned.thickness / (diameter or untuned.thickness)
         index, t, z = plane.place
         corrections = plane_of(training.evidence[index].corrections, t, z)
         if scale != 1:
@@ -91,6 +91,8 @@ def read_evidence(
     marked = read_marked(files, markers, class_names) if markers else {}
     evidence = {name: Evidence(*pair) for name, pair in marked.items()}
     for name, (image, mask) in (read_masked(files, masks) if masks else {}).items():
-        own = marked[name][1] if name in marked else Markers.from_points([], [], str(masks))
-        evidence[name] = Evidence.from_mask(image, mask, own, partly_labelled)
+        image_markers = (
+            marked[name][1] if name in marked else Markers.from_points([], [], str(masks))
+        )
+        evidence[name] = Evidence.from_mask(image, mask, image_markers, partly_labelled)
     return {name: evidence[name] for name in files if name in evidence}

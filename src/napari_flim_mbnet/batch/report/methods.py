@@ -59,12 +59,12 @@ def methods(run: RunDescription, counted: Collection[str]) -> Methods:
     model, checker = pipeline.model, pipeline.classifier
     models = {"Model": model} | ({"Classifier": checker} if checker else {})
     models |= {"Model of the children": children.model} if children else {}
-    kinds = list(dict.fromkeys(own.kind for own in models.values()))
-    sums = {title: checksum(own) for title, own in models.items()}
+    kinds = list(dict.fromkeys(model.kind for model in models.values()))
+    sums = {title: checksum(model) for title, model in models.items()}
     names = {
-        title: f"{own.describe(kinds.index(own.kind) + 1)} ({_changes(own.settings)}; "
+        title: f"{model.describe(kinds.index(model.kind) + 1)} ({_changes(model.settings)}; "
         f"model checksum {sums[title][:12]})"
-        for title, own in models.items()
+        for title, model in models.items()
     }
     text = [
         f"Objects were counted in {_images(len(counted))} with {PROGRAM} {own_version()}. "

@@ -24,5 +24,8 @@ def number(value: float) -> str:
 def table(frame: pd.DataFrame) -> ReportTable:
     numeric = {name: pd.api.types.is_numeric_dtype(frame[name]) for name in frame}
     first = frame.head(_MOST_ROWS)
-    columns = [map(number, first[n]) if own else first[n].fillna("") for n, own in numeric.items()]
+    columns = [
+        map(number, first[n]) if is_numeric else first[n].fillna("")
+        for n, is_numeric in numeric.items()
+    ]
     return ReportTable(numeric, list(zip(*columns, strict=True)), len(frame) - len(first))

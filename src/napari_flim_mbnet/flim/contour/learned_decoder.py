@@ -39,9 +39,9 @@ class LearnedDecoder(Stored):
         coarse = Maps.empty(len(self.hidden_biases), 0, 0)
         for index in reversed(range(len(pyramid))):
             count, height, width = pyramid[index].planes.shape
-            own = self.hidden_weights[:, ends[index] - count : ends[index]]
-            weights = pack(own, 0 if index else self.hidden_biases)
-            out = Maps.empty(len(own if index else self.output_biases), height, width)
+            level_weights = self.hidden_weights[:, ends[index] - count : ends[index]]
+            weights = pack(level_weights, 0 if index else self.hidden_biases)
+            out = Maps.empty(len(level_weights if index else self.output_biases), height, width)
             given: tuple = pyramid[index].rows, width, weights, coarse.rows, coarse.width
             given += settings.stride(index), output[: 0 if index else None], out.rows
             by_rows(lambda *rows, given=given: _project(*given, *rows), height, width)
@@ -75,8 +75,8 @@ def _project(
     hidden = np.empty(units * pitch, np.float32) if len(output) else target
     line = np.empty(coarse_width + 2, np.float32)
     for y in range(first, end):
-        to, own = (not len(output)) * y * units * pitch, source[y * count * pitch :]
-        weigh_row(own, taps[:count], weights, 1.0, hidden, to, nothing, units, pitch, width)
+        to, input_row = (not len(output)) * y * units * pitch, source[y * count * pitch :]
+        weigh_row(input_row, taps[:count], weights, 1.0, hidden, to, nothing, units, pitch, width)
         above, rest = divmod(max(2 * y + 1 - stride, 0), 2 * stride)
         below, down = min(above + 1, len(coarse) - 1), np.float32(rest / (2 * stride))
         for unit in range(units if len(coarse) else 0):

@@ -52,8 +52,8 @@ def clicked_objects(
         layer = FlimLayer(kernels.values[others], is_object, image.weights.sharpness)
         maps = predict(image.weights, layer, window).maps
         labels = candidates(maps)
-        height, own = expit(maps[HEIGHT, *point]), labels[*point]
-        if not own:
+        height, number = expit(maps[HEIGHT, *point]), labels[*point]
+        if not number:
             return ClickedObject(click.label, height, set(), 0, 0)
         sureness = sureness_of(labels, maps)
         near = [other for other in object_clicks if other.image == click.image]
@@ -61,10 +61,10 @@ def clicked_objects(
         inside = {
             other.label
             for other, place in zip(near, (places - window.corner).tolist(), strict=True)
-            if min(place) >= 0 and np.less(place, labels.shape).all() and labels[*place] == own
+            if min(place) >= 0 and np.less(place, labels.shape).all() and labels[*place] == number
         }
-        neighbours = int(np.sum(sureness > sureness[own - 1] / 2)) - 1
-        return ClickedObject(click.label, height, inside, sureness[own - 1], neighbours)
+        neighbours = int(np.sum(sureness > sureness[number - 1] / 2)) - 1
+        return ClickedObject(click.label, height, inside, sureness[number - 1], neighbours)
 
     by_class = [
         evenly([click for click in object_clicks if click.label == label], _MOST)
@@ -86,10 +86,10 @@ def kinds_of(clicked: Sequence[ClickedObject], classes: int) -> tuple[tuple[int,
     """
     kinds, heights = [{index} for index in range(classes)], np.zeros(classes)
     for index in range(classes):
-        own = [one for one in clicked if one.label == index + 1]
-        heights[index] = np.mean([one.height for one in own])
+        of_class = [one for one in clicked if one.label == index + 1]
+        heights[index] = np.mean([one.height for one in of_class])
         for other in range(classes):
-            if np.mean([other + 1 in one.labels_inside for one in own]) >= _TOGETHER:
+            if np.mean([other + 1 in one.labels_inside for one in of_class]) >= _TOGETHER:
                 joined = kinds[index] | kinds[other]
                 kinds = [joined if n in joined else kind for n, kind in enumerate(kinds)]
     return tuple(dict.fromkeys(tuple(sorted(kind, key=heights.__getitem__)) for kind in kinds))

@@ -104,7 +104,9 @@ def plane_of(corrections: Corrections, t: int, z: int) -> Corrections:
 
 def sections_of(evidence: Sequence[Evidence]) -> list[Section]:
     """A bounded sample of the outlines, and one of the artifacts. Each class has its share."""
-    rows = [row for index, own in enumerate(evidence) for row in _patches(index, own.corrections)]
+    rows = [
+        row for index, given in enumerate(evidence) for row in _patches(index, given.corrections)
+    ]
     if not rows:
         return []
     table = np.array(rows)
@@ -169,7 +171,7 @@ def with_derived_markers(
     A wholly labelled image also gets background clicks away from its objects. The outline of a
     cell with `parts` adds none, since its middle may lie in any of them.
     """
-    marked = {str(label) for own in evidence for label in np.unique(own.markers.labels)}
+    marked = {str(label) for given in evidence for label in np.unique(given.markers.labels)}
     classes = sorted(marked - {BACKGROUND})
     thicknesses = [section.thickness for section in sections if section.class_name != ARTIFACT]
     clearance = round(_CLEARANCE * np.median(thicknesses or [0])) + 1
@@ -180,17 +182,17 @@ def with_derived_markers(
             clicks[section.image].append((section.point, label))
     planes = [
         (index, *plane)
-        for index, own in enumerate(evidence)
-        if own.corrections.complete
+        for index, given in enumerate(evidence)
+        if given.corrections.complete
         for plane in sorted({s.point[:2] for s in sections if s.image == index} or {(0, 0)})
     ]
     for index, t, z in evenly(planes, _MOST_COMPLETE):
-        own = evidence[index]
-        points = _clear_points(plane_of(own.corrections, t, z), as_image(own.image), clearance)
+        given = evidence[index]
+        points = _clear_points(plane_of(given.corrections, t, z), as_image(given.image), clearance)
         clicks[index] += [((t, z, *point), BACKGROUND) for point in points]
     return [
-        replace(own, markers=_joined(own, added)) if added else own
-        for own, added in zip(evidence, clicks, strict=True)
+        replace(given, markers=_joined(given, added)) if added else given
+        for given, added in zip(evidence, clicks, strict=True)
     ]
 
 
@@ -219,8 +221,8 @@ def _clear_points(plane: Corrections, image: Image, clearance: int) -> list[tupl
 def _joined(evidence: Evidence, clicks: Sequence[tuple[tuple[int, ...], str]]) -> Markers:
     points, labels = (np.array(column) for column in zip(*clicks, strict=True))
     parts = [(points, labels, -1 - np.arange(len(clicks)))]  # a negative ID says "derived"
-    for plane, own in evidence.markers.by_plane(as_image(evidence.image)).items():
-        in_plane = np.column_stack([np.tile(plane, (len(own), 1)), own.points])
-        parts.append((in_plane, own.labels, own.ids))
+    for plane, markers in evidence.markers.by_plane(as_image(evidence.image)).items():
+        in_plane = np.column_stack([np.tile(plane, (len(markers), 1)), markers.points])
+        parts.append((in_plane, markers.labels, markers.ids))
     points, labels, ids = map(np.concatenate, zip(*parts, strict=True))
     return Markers(points.astype(np.int64), labels, ids, name=evidence.markers.name, axes="TZ")

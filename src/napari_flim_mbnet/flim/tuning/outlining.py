@@ -53,7 +53,9 @@ def _cut(
     if not len(outside):
         return mask
     paths = MCP_Geometric(_STEP_COST + 1 - height)
-    to_inside, to_outside = (paths.find_costs(own.tolist())[0].copy() for own in (inside, outside))
+    to_inside, to_outside = (
+        paths.find_costs(seeds.tolist())[0].copy() for seeds in (inside, outside)
+    )
     return mask & (to_inside < to_outside)
 
 

@@ -31,7 +31,9 @@ class Quality(Stored):
     @classmethod
     def pooled(cls, parts: Iterable["Quality"]) -> "Quality":
         every = list(parts)
-        return cls(**{name: sum(getattr(own, name) for own in every) for name in cls.model_fields})
+        return cls(
+            **{name: sum(getattr(part, name) for part in every) for name in cls.model_fields}
+        )
 
     @property
     def mistakes(self) -> int:
@@ -73,9 +75,11 @@ def quality_in(window: EvidenceWindow, found: np.ndarray, fold: int) -> Quality:
     overlaps = of_outlines[np.intersect1d(window.owned, window.outlines[held_out])]
     hits, errors = int((overlaps > 0.5).sum()), _errors(overlaps)
     if window.complete:
-        own = np.unique(found[found > 0])
-        middles = np.rint(ndimage.center_of_mass(found > 0, found, own)).astype(int).reshape(-1, 2)
-        finds = of_found[own[(held_out & window.core)[*middles.T]]]
+        numbers = np.unique(found[found > 0])
+        middles = (
+            np.rint(ndimage.center_of_mass(found > 0, found, numbers)).astype(int).reshape(-1, 2)
+        )
+        finds = of_found[numbers[(held_out & window.core)[*middles.T]]]
         false = int((finds <= 0.5).sum())
         return Quality(
             hits=hits, found=hits + false, true=len(overlaps), errors=errors + _errors(finds)

@@ -36,7 +36,7 @@ def common_thickness(
     offset = abs(np.log2(guess / common)) if guess else np.inf
     if not are_typical and offset < _REFUTED_BY_ODD_ONES:
         return guess
-    own = [thickness for thickness in map(plane_thickness, planes) if thickness]
-    if any(abs(np.log2(thickness / common)) > _VARIED for thickness in own):
+    thicknesses = [thickness for thickness in map(plane_thickness, planes) if thickness]
+    if any(abs(np.log2(thickness / common)) > _VARIED for thickness in thicknesses):
         return None
     return guess if offset < _REFUTED else common

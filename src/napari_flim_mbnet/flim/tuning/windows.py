@@ -143,7 +143,9 @@ class Windows:
             blocks = np.unique(places // (1, _BLOCK, _BLOCK), axis=0)
             owners = (blocks // (1, _BLOCKS_ACROSS, _BLOCKS_ACROSS)).tolist()
             return {
-                tuple(b) for b, own in zip(blocks.tolist(), owners, strict=True) if own in squares
+                tuple(b)
+                for b, square in zip(blocks.tolist(), owners, strict=True)
+                if square in squares
             }
 
         outlined, others = blocks_of(self._places(True)), blocks_of(self._places(False))

@@ -157,8 +157,8 @@ def accept(candidates: Candidates, logits: np.ndarray, priors: Sequence[ShapePri
     found = Objects(keep_objects(candidates.labels, keep), classes, candidates.chances[keep])
     for prior in priors:
         if prior.winding:
-            own = np.flatnonzero(found.classes == prior.labels[0]) + 1
-            join_pieces(found.labels, own, log_odds(logits, prior.labels) > 0)
+            of_class = np.flatnonzero(found.classes == prior.labels[0]) + 1
+            join_pieces(found.labels, of_class, log_odds(logits, prior.labels) > 0)
             found = found.in_use()
     return found
 

@@ -71,10 +71,12 @@ def best_loop(
         for k in range(PITCH):
             sampled[2 * ray * PITCH + k] = 0
     for first in range(len(weights) - SPAN, -1, -SPAN):  # the likeness comes last, and so stays
-        source, own = pixels[first:], weights[first:]
+        source, span_weights = pixels[first:], weights[first:]
         for ray in range(RAYS):
             at = 2 * ray * PITCH
-            sample_ray(source, strides, places[ray * PITCH :], shares[at:], own, sampled[at:])  # type: ignore[call-arg]
+            sample_ray(
+                source, strides, places[ray * PITCH :], shares[at:], span_weights, sampled[at:]
+            )  # type: ignore[call-arg]
     for ray in range(RAYS):
         for k in range(PITCH):
             at = 2 * ray * PITCH + k

@@ -36,8 +36,8 @@ def are_pieces(labels: np.ndarray, objects: Sequence[int], salient: np.ndarray) 
 
 def join_pieces(labels: np.ndarray, objects: np.ndarray, salient: np.ndarray) -> None:
     """Let some objects run on in the `salient` mask up to a deep neck, in place."""
-    own = np.isin(labels, objects)
-    bands, _ = _bands(own | (salient & (labels == 0)), neck=0.5)
+    in_objects = np.isin(labels, objects)
+    bands, _ = _bands(in_objects | (salient & (labels == 0)), neck=0.5)
     owners = np.zeros(bands.max() + 1, labels.dtype)
     for label, box in enumerate(ndimage.find_objects(labels), 1):
         if label in objects and box:

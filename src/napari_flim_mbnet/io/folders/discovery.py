@@ -56,7 +56,7 @@ def find_images(source: Images, settings: ImageSettings | None = None) -> Experi
     listing = list_folder(path) if is_folder else list_glob(path)
     suffixes = (*IMAGE_SUFFIXES, *UNREADABLE)
     candidates = [
-        own for own in listing.files if own.name.lower().endswith(suffixes) or is_zarr(own)
+        file for file in listing.files if file.name.lower().endswith(suffixes) or is_zarr(file)
     ]
     experiment = _experiment(candidates, listing, settings)
     if not experiment:
@@ -72,8 +72,10 @@ def find_joined(path: Path, settings: ImageSettings | None = None) -> ImageFile:
     """The image of several files to which one belongs, or else the file by itself."""
     path, settings = absolute(path), settings or ImageSettings()
     namings = namings_for(settings.name_pattern)
-    if own := parse_name(path, namings):
-        home = next(folder for folder in path.parents if folder in (own.place, *own.place.parents))
+    if parsed := parse_name(path, namings):
+        home = next(
+            folder for folder in path.parents if folder in (parsed.place, *parsed.place.parents)
+        )
         files = [file for file in list_folder(home).files if file.suffix == path.suffix]
         for found in file_sets(files, settings.name_pattern)[0] if path in files else ():
             if len(found.parts) > 1 and path in (part.path for part in found.parts):
@@ -87,20 +89,23 @@ def _experiment(candidates: list[Path], listing: Listing, settings: ImageSetting
     sets, copies = file_sets(kept, settings.name_pattern)
     passed_over |= copies
     wells = {p.parent: m[1] for p in listing.files if (m := _KEYENCE_WELL.fullmatch(p.name))}
-    sets = [own._replace(well=own.well or wells.get(own.parts[0].path.parent, "")) for own in sets]
-    found = _each_once([image for own in sets for image in _images_of(own, settings)])
-    if not all(own.is_labels for own in found):
-        passed_over |= {own.file.path: MASK for own in found if own.is_labels}
-        found = [own for own in found if not own.is_labels]
+    sets = [
+        files._replace(well=files.well or wells.get(files.parts[0].path.parent, ""))
+        for files in sets
+    ]
+    found = _each_once([image for files in sets for image in _images_of(files, settings)])
+    if not all(image.is_labels for image in found):
+        passed_over |= {image.file.path: MASK for image in found if image.is_labels}
+        found = [image for image in found if not image.is_labels]
     for folder, cause in listing.unreadable.items():
         problem = f"{folder} cannot be searched ({cause}). Ask for the right to read it."
         place = absolute(folder)
         found.append(_Found(ImageFile(folder, problem=problem), place, place.name))
-    used = {absolute(path) for own in found for path in (own.file.path, *own.file.paths)}
+    used = {absolute(path) for image in found for path in (image.file.path, *image.file.paths)}
     for path in listing.files:
         if path not in passed_over and absolute(path) not in used:
             passed_over[path] = _reason(path)
-    instruments = (own.instrument for own in sets if len(own.parts) > 1)
+    instruments = (files.instrument for files in sets if len(files.parts) > 1)
     return Experiment(_named(found), passed_over, instruments)
 
 
@@ -127,7 +132,7 @@ def _images_of(files: FileSet, settings: ImageSettings) -> Iterator[_Found]:
         return
     place = files.place or absolute(path)
     name = place.name if files.place else stem(place)
-    parts = tuple(own._replace(path=absolute(own.path)) for own in files.parts if files.place)
+    parts = tuple(part._replace(path=absolute(part.path)) for part in files.parts if files.place)
     several = len(scenes) > 1
     wanted = choose_scenes(path, scenes, settings.scenes) if several and settings.scenes else None
     for index in wanted or range(len(scenes)):
@@ -158,30 +163,34 @@ def _each_once(found: list[_Found]) -> list[_Found]:
         return files.index(path) if path in files else len(files)
 
     nearest: dict[tuple, _Found] = {}
-    for own in sorted((own for own in found if own.file.files), key=distance):
-        nearest.setdefault((own.file.files, own.file.scene), own)
+    for image in sorted((image for image in found if image.file.files), key=distance):
+        nearest.setdefault((image.file.files, image.file.scene), image)
     # Scenes whose files were not copied along are no part of this folder.
-    absent = {id(own) for own in nearest.values() if not any(map(Path.exists, own.file.files))}
-    chosen = {id(own) for own in nearest.values()} - absent
-    useful = {own.file.path for own in found if id(own) in chosen or not own.file.files}
-    chosen |= {id(own) for own in nearest.values() if own.file.path not in useful}
-    return [own for own in found if not own.file.files or id(own) in chosen]
+    absent = {
+        id(image) for image in nearest.values() if not any(map(Path.exists, image.file.files))
+    }
+    chosen = {id(image) for image in nearest.values()} - absent
+    useful = {image.file.path for image in found if id(image) in chosen or not image.file.files}
+    chosen |= {id(image) for image in nearest.values() if image.file.path not in useful}
+    return [image for image in found if not image.file.files or id(image) in chosen]
 
 
 def _named(found: Sequence[_Found]) -> dict[str, ImageFile]:
     if not found:
         return {}
-    root = os.path.commonpath([own.place.parent for own in found])
-    shared_stems = Counter(folded(name) for _, name in {(own.place, own.stem) for own in found})
-    shared_names = Counter(folded(own.stem + own.ending) for own in found)
+    root = os.path.commonpath([image.place.parent for image in found])
+    shared_stems = Counter(
+        folded(name) for _, name in {(image.place, image.stem) for image in found}
+    )
+    shared_names = Counter(folded(image.stem + image.ending) for image in found)
     images, taken = {}, set()
-    for own in found:
-        name = own.stem + own.ending
-        if shared_stems[folded(own.stem)] > 1 or shared_names[folded(name)] > 1:
-            name = own.place.relative_to(root).as_posix() + own.ending
+    for image in found:
+        name = image.stem + image.ending
+        if shared_stems[folded(image.stem)] > 1 or shared_names[folded(name)] > 1:
+            name = image.place.relative_to(root).as_posix() + image.ending
         name = name.encode(errors="replace").decode()  # Linux allows names that are no text
         while folded(name) in taken:
             name += "_"
         taken.add(folded(name))
-        images[name] = own.file
+        images[name] = image.file
     return images

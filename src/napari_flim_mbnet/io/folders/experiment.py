@@ -41,7 +41,10 @@ class Experiment(dict[str, ImageFile]):
             f"Found {_counted(len(readable), 'image')}{_channels(readable)}{_groups(readable)}"
         ]
         if joined := {path for file in readable if file.parts for path in file.paths}:
-            ways = " and ".join(own if own == USER else f"{own} names" for own in self.instruments)
+            ways = " and ".join(
+                instrument if instrument == USER else f"{instrument} names"
+                for instrument in self.instruments
+            )
             sentences[0] += f", put together from {len(joined):,} files" + (ways and f" by {ways}")
         if unreadable := [file.path for file in self.values() if file.problem]:
             sentences.append(f"{len(unreadable):,} more cannot be read ({_example(unreadable)})")
@@ -50,7 +53,8 @@ class Experiment(dict[str, ImageFile]):
             by_reason[reason].append(path)
         if by_reason:
             kinds = (
-                f"{_counted(len(own), why)} ({_example(own)})" for why, own in by_reason.items()
+                f"{_counted(len(paths), why)} ({_example(paths)})"
+                for why, paths in by_reason.items()
             )
             sentences.append(f"Passed over {', '.join(kinds)}")
         if pair := _channel_files([name for name, file in self.items() if not file.parts]):

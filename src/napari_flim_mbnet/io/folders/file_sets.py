@@ -41,16 +41,16 @@ def file_sets(paths: Sequence[Path], pattern: str) -> tuple[list[FileSet], dict[
     for name in names:
         if name.part.path not in copies:
             by_image[name.place, name.variant].append(name)
-    sets = [_file_set(own) for own in by_image.values()]
+    sets = [_file_set(group) for group in by_image.values()]
     # An export of the channels often comes with their overlay, under the name that they share.
-    shared = {own.place for own in sets if len({part.channel for part in own.parts}) > 1}
+    shared = {files.place for files in sets if len({part.channel for part in files.parts}) > 1}
     singles = []
     for path in (path for path, name in parsed.items() if name is None):
         if shared and path.suffix.lower() in _EXPORTS and absolute(path).with_suffix("") in shared:
             copies[path] = "overlay"
         else:
             singles.append(FileSet((Part(path),)))
-    return sorted([*_with_lacking(sets), *singles], key=lambda own: own.parts[0].path), copies
+    return sorted([*_with_lacking(sets), *singles], key=lambda files: files.parts[0].path), copies
 
 
 def _thumbnails(names: list[ParsedName]) -> dict[Path, str]:
@@ -77,14 +77,14 @@ def _scan(name: ParsedName, rendering: str) -> tuple[Path, str, str]:
 
 def _projections(names: list[ParsedName]) -> dict[Path, str]:
     """An ImageXpress keeps a stack's projection beside its ZStep folders, or in ZStep_0."""
-    own = [name for name in names if name.instrument == "ImageXpress"]
+    imagexpress = [name for name in names if name.instrument == "ImageXpress"]
     in_steps = [
         name
-        for name in own
+        for name in imagexpress
         if name.part.z and "zstep_" in folded(name.part.path.absolute().parent.name)
     ]
     stacks = {(name.place, name.part.channel) for name in in_steps}
-    flat = (name for name in own if not name.part.z and "thumbnail" not in name.groups)
+    flat = (name for name in imagexpress if not name.part.z and "thumbnail" not in name.groups)
     return {
         n.part.path: "projection of a stack" for n in flat if (n.place, n.part.channel) in stacks
     }
@@ -109,15 +109,15 @@ def _with_lacking(sets: list[FileSet]) -> list[FileSet]:
         return own.instrument, own.place and own.place.parent
 
     tallies: dict[tuple, Counter] = defaultdict(Counter)
-    for own in sets:
-        tallies[neighbours(own)][channels(own)] += 1
+    for files in sets:
+        tallies[neighbours(files)][channels(files)] += 1
     completed = []
-    for own in sets:
-        tally = tallies[neighbours(own)]
+    for files in sets:
+        tally = tallies[neighbours(files)]
         usual = max(tally, key=lambda kind: (tally[kind], len(kind)))
-        if set(channels(own)) < set(usual):
-            own = own._replace(lacking=tuple(c for c in usual if c not in channels(own)))
-        elif len(own.parts) == 1:  # it keeps its file's name
-            own = own._replace(place=None)
-        completed.append(own)
+        if set(channels(files)) < set(usual):
+            files = files._replace(lacking=tuple(c for c in usual if c not in channels(files)))
+        elif len(files.parts) == 1:  # it keeps its file's name
+            files = files._replace(place=None)
+        completed.append(files)
     return completed

@@ -97,11 +97,15 @@ def _partner_of(
 ) -> Partner | None:
     folders = absolute(file.path).parent.parts if file else PurePosixPath(name).parent.parts
     for spelling in _spellings(name, file):
-        fitting = [own for own in by_name.get(folded(spelling), ()) if _lies_alike(own, folders)]
+        fitting = [
+            partner
+            for partner in by_name.get(folded(spelling), ())
+            if _lies_alike(partner, folders)
+        ]
         if among_images or len(fitting) > 1:
-            fitting = [own for own in fitting if not is_photograph(own.path)]
-        ranks = [_rank(own, folders) for own in fitting]
-        match [own for own, rank in zip(fitting, ranks, strict=True) if rank == min(ranks)]:
+            fitting = [partner for partner in fitting if not is_photograph(partner.path)]
+        ranks = [_rank(partner, folders) for partner in fitting]
+        match [partner for partner, rank in zip(fitting, ranks, strict=True) if rank == min(ranks)]:
             case [only]:
                 return only
             case [first, second, *_]:
@@ -127,13 +131,13 @@ def _spellings(name: str, file: ImageFile | None) -> list[str]:
 def _telling(folders: Iterable[str]) -> list[str]:
     """Without those such as `images` and `masks`, in which the two always differ."""
     names = map(folded, folders)
-    return [own for own in names if not (is_mask_folder(own) or _PLAIN_FOLDER.fullmatch(own))]
+    return [name for name in names if not (is_mask_folder(name) or _PLAIN_FOLDER.fullmatch(name))]
 
 
 def _lies_alike(partner: Partner, image_folders: Sequence[str]) -> bool:
     """Whether the shorter of their two paths is the end of the longer."""
     pairs = zip(_telling(partner.folders)[::-1], _telling(image_folders)[::-1], strict=False)
-    return all(own == other for own, other in pairs)
+    return all(folder == other for folder, other in pairs)
 
 
 def _rank(partner: Partner, image_folders: Sequence[str]) -> tuple[int, int, bool, bool]:

@@ -49,7 +49,9 @@ def side_files(paths: Sequence[Path]) -> dict[Path, str]:
     """Those that are no images to count, each with what it is."""
     names = {path: folded(stem(path)) for path in paths}
     common = _common_folders(paths)
-    by_word = {path: own for path in paths if (own := _by_word(path, names[path], common))}
+    by_word = {
+        path: side_file for path in paths if (side_file := _by_word(path, names[path], common))
+    }
     plain = [path for path in paths if path not in by_word]
     if not plain:
         return {}
@@ -71,7 +73,10 @@ def side_files(paths: Sequence[Path]) -> dict[Path, str]:
             ending = names[path].removeprefix(owner or names[path])
             suspects[path.parent, ending + path.suffix, False].append(path)
     masks = [
-        path for (_, _, named), own in suspects.items() if _are_masks(own, named) for path in own
+        path
+        for (_, _, named), group in suspects.items()
+        if _are_masks(group, named)
+        for path in group
     ]
     if set(plain) <= set(masks):  # flat drawings, and no masks of anything
         return found

@@ -83,7 +83,9 @@ def list_glob(pattern: Path) -> Listing:
         if any(map(is_zarr, above)):
             continue
         # A run whose folder lies among its images could otherwise never be resumed.
-        runs = [own for own in above if own.name in _RESULT_FOLDERS and is_run(own.parent)]
+        runs = [
+            folder for folder in above if folder.name in _RESULT_FOLDERS and is_run(folder.parent)
+        ]
         if runs and "**" in pattern.parts:
             listing.passed_over[runs[-1]] = RESULTS
         elif any(map(is_hidden, (path, *above))):

@@ -48,11 +48,11 @@ def _coco_boxes(path: Path) -> pd.DataFrame:
     rows = []
     with reading(path, "COCO boxes"):
         for image in coco_images(path):
-            for own in image.annotations:
-                x, y, width, height = own["bbox"]
+            for annotation in image.annotations:
+                x, y, width, height = annotation["bbox"]
                 corners = {"xmin": x, "ymin": y, "xmax": x + width, "ymax": y + height}
                 cells = {corner: f"{value:.2f}" for corner, value in corners.items()}
-                rows.append({"image": str(image.file_name), "class": own["class"], **cells})
+                rows.append({"image": str(image.file_name), "class": annotation["class"], **cells})
         if not rows:
             raise ValueError("it lists no annotations")
     return pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype=str)

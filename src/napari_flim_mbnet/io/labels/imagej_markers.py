@@ -91,8 +91,8 @@ def _clicks(path: Path, stored: bytes, name: str) -> Iterator[_Click]:
             "class. Save it alone as a .roi file, or make one named ROI for each class."
         )
     for (column, row), counter, page in zip(points, counters, pages, strict=True):
-        own = (0, 0, page) if page else (roi.t_position, roi.z_position, 0)
-        t, z, page = own if any(own) else (0, 0, roi.position or bool(roi.c_position))
+        position = (0, 0, page) if page else (roi.t_position, roi.z_position, 0)
+        t, z, page = position if any(position) else (0, 0, roi.position or bool(roi.c_position))
         yield _Click(name, int(counter) + 1, t, z, page, row, column)
 
 

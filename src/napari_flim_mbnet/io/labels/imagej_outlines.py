@@ -27,8 +27,10 @@ def read_roi_outlines(path: Path) -> list[Shape]:
         t, z = roi.t_position, roi.z_position
         if not (t or z or roi.c_position):
             z = roi.position
-        own = _OWN_PLANE.fullmatch(name)
-        shapes.append(Shape(own[1] if own else number, _rings(roi), max(t - 1, 0), max(z - 1, 0)))
+        match = _OWN_PLANE.fullmatch(name)
+        shapes.append(
+            Shape(match[1] if match else number, _rings(roi), max(t - 1, 0), max(z - 1, 0))
+        )
     return shapes
 
 

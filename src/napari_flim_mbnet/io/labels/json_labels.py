@@ -40,7 +40,7 @@ def _coco_images(path: Path, version: int) -> list[CocoImage]:
     stated = _load(path)
     if not (isinstance(stated, dict) and {"images", "annotations"} <= set(stated)):
         return []
-    classes = {own["id"]: str(own["name"]) for own in stated.get("categories", ())}
+    classes = {category["id"]: str(category["name"]) for category in stated.get("categories", ())}
     by_image = defaultdict(list)
     for annotation in stated["annotations"]:
         name = classes.get(annotation.get("category_id"), OBJECT)
@@ -66,7 +66,7 @@ def read_coco_mask(path: Path, entry: int, shape: tuple[int, int]) -> np.ndarray
             case {"counts": counts}:
                 encoded.append(counts)
             case [_, *_] as pieces:
-                polygons += [Shape(number, [np.reshape(own, (-1, 2))]) for own in pieces]
+                polygons += [Shape(number, [np.reshape(piece, (-1, 2))]) for piece in pieces]
             case _:
                 raise InputError(
                     f"{path} has only a box for an object of {image.file_name.name}, but masks "
@@ -111,10 +111,10 @@ def _features(stated: Any) -> list[dict[str, Any]]:
 def read_json_outlines(path: Path) -> list[Shape]:
     stated = _load(path)
     if isinstance(stated, dict) and "shapes" in stated:
-        return [_labelme_shape(number, own) for number, own in enumerate(stated["shapes"])]
+        return [_labelme_shape(number, shape) for number, shape in enumerate(stated["shapes"])]
     features = _features(stated)
     # Where QuPath has detected objects, its annotations are the regions that it searched.
-    detections = [own for own in features if _object_type(own) in _DETECTIONS]
+    detections = [feature for feature in features if _object_type(feature) in _DETECTIONS]
     shapes = []
     for number, feature in enumerate(detections or features):
         geometry = feature.get("geometry", feature)

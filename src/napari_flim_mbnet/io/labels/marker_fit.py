@@ -33,16 +33,21 @@ _RANDOM_POINTS = 200
 def place_markers(marked: Sequence[Marked]) -> list[Markers]:
     """The markers, with those from files moved to where they were made. Doubts are warned of."""
     placed = list(marked)
-    unchecked = [index for index, (_, own) in enumerate(marked) if _are_as_read(own)]
+    unchecked = [index for index, (_, markers) in enumerate(marked) if _are_as_read(markers)]
     for convert, decide in ((_from_turned, _were_turned), (_from_micrometres, _were_micrometres)):
-        converted = {i: own for i in unchecked if (own := convert(*placed[i])) is not None}
+        converted = {
+            i: in_pixels for i in unchecked if (in_pixels := convert(*placed[i])) is not None
+        }
         given = [placed[i] for i in converted]
-        others = [(placed[i][0], own) for i, own in converted.items()]
+        others = [(placed[i][0], markers) for i, markers in converted.items()]
         if converted and decide(given, others):
             for index, other in zip(converted, others, strict=True):
                 placed[index] = other
     _warn_of_misfits([placed[index] for index in unchecked])
-    return [own if own.in_file is None else replace(own, in_file=None) for _, own in placed]
+    return [
+        markers if markers.in_file is None else replace(markers, in_file=None)
+        for _, markers in placed
+    ]
 
 
 def _are_as_read(markers: Markers) -> bool:
@@ -73,9 +78,9 @@ def _from_micrometres(image: Image, markers: Markers) -> Markers | None:
 
 def _lie_inside(marked: Sequence[Marked]) -> bool:
     return all(
-        own.shape in (None, image.shape)
-        and ((own.points[:, -2:] >= 0) & (own.points[:, -2:] < image.shape)).all()
-        for image, own in marked
+        markers.shape in (None, image.shape)
+        and ((markers.points[:, -2:] >= 0) & (markers.points[:, -2:] < image.shape)).all()
+        for image, markers in marked
     )
 
 
@@ -103,7 +108,7 @@ def _were_micrometres(given: Sequence[Marked], converted: Sequence[Marked]) -> b
         as_pixels = _pooled_contrast(given)
     as_micrometres = _pooled_contrast(converted)
     if as_micrometres < max(_BY_CHANCE, as_pixels + _CLEARLY_MORE):
-        many = sum(len(set(own.ids)) for _, own in given) >= _FEWEST_MARKERS
+        many = sum(len(set(markers.ids)) for _, markers in given) >= _FEWEST_MARKERS
         if many and 0 < as_pixels < as_micrometres + _CLEARLY_MORE:
             warn(
                 f"The markers of {_names(given)} all lie in the upper left, as positions in "
@@ -120,7 +125,9 @@ def _were_micrometres(given: Sequence[Marked], converted: Sequence[Marked]) -> b
 def _warn_of_misfits(marked: Sequence[Marked]) -> None:
     if not _lie_inside(marked):
         return  # learning refuses them
-    described = {own.name: found for image, own in marked if (found := _describe(image, own))}
+    described = {
+        markers.name: found for image, markers in marked if (found := _describe(image, markers))
+    }
     if sum(len(labels) for _, labels in described.values()) < _FEWEST_MARKERS:
         return
     if 0 < _contrast(list(described.values())) < _BY_CHANCE:
@@ -129,8 +136,10 @@ def _warn_of_misfits(marked: Sequence[Marked]) -> None:
             "that the markers belong to these images, and that their positions are in pixels."
         )
         return
-    for name, own in described.items():
-        if _disagrees(own, [other for other in described.values() if other is not own]):
+    for name, description in described.items():
+        if _disagrees(
+            description, [other for other in described.values() if other is not description]
+        ):
             warn(
                 f"The objects that {name} marks do not look like those of the other files. "
                 "Check that it belongs to its image."
@@ -155,20 +164,20 @@ def _names(marked: Sequence[Marked]) -> str:
 
 
 def _pooled_contrast(marked: Sequence[Marked]) -> float:
-    return _contrast([found for image, own in marked if (found := _describe(image, own))])
+    return _contrast([found for image, markers in marked if (found := _describe(image, markers))])
 
 
 def _describe(image: Image, markers: Markers) -> _Described | None:
     """Of the plane with the most markers. A stroke is judged by one pixel halfway along it."""
     if prod(image.shape) > _MOST_PIXELS:
         return None
-    (t, z), own = max(markers.by_plane(image).items(), key=lambda item: len(item[1]))
-    order = np.argsort(own.ids, kind="stable")
-    _, starts, lengths = np.unique(own.ids[order], return_index=True, return_counts=True)
+    (t, z), in_plane = max(markers.by_plane(image).items(), key=lambda item: len(item[1]))
+    order = np.argsort(in_plane.ids, kind="stable")
+    _, starts, lengths = np.unique(in_plane.ids[order], return_index=True, return_counts=True)
     step = -(-len(starts) // _MOST_MARKERS)
     chosen = order[starts + lengths // 2][::step]
     planes = replace(image, chosen=image.seen[:_MOST_CHANNELS]).frame(t).plane(z).planes()
-    return _ranks(planes, own.points[chosen]), own.labels[chosen]
+    return _ranks(planes, in_plane.points[chosen]), in_plane.labels[chosen]
 
 
 def _descriptions(planes: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -188,24 +197,24 @@ def _descriptions(planes: np.ndarray, points: np.ndarray) -> np.ndarray:
 def _ranks(planes: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The descriptions as ranks from 0 to 1 among random points, so that images compare."""
     random = np.random.default_rng(0).integers(planes.shape[1:], size=(_RANDOM_POINTS, 2))
-    usual, own = _descriptions(planes, random), _descriptions(planes, points)[:, None]
-    return ((own > usual).mean(axis=1) + (own >= usual).mean(axis=1)) / 2
+    usual, at_points = _descriptions(planes, random), _descriptions(planes, points)[:, None]
+    return ((at_points > usual).mean(axis=1) + (at_points >= usual).mean(axis=1)) / 2
 
 
 def _t_values(described: Sequence[_Described]) -> dict[str, np.ndarray]:
     """For each class, Student's t of each feature against the background."""
     if len({ranks.shape[1] for ranks, _ in described}) != 1:
         return {}  # no image, or images of different channels, which learning refuses
-    ranks, labels = (np.concatenate(own) for own in zip(*described, strict=True))
+    ranks, labels = (np.concatenate(arrays) for arrays in zip(*described, strict=True))
     background = ranks[labels == BACKGROUND]
     found = {}
     for name in set(labels) - {BACKGROUND} if len(background) else ():
-        own = ranks[labels == name]
-        squares = len(own) * own.var(axis=0) + len(background) * background.var(axis=0)
+        of_class = ranks[labels == name]
+        squares = len(of_class) * of_class.var(axis=0) + len(background) * background.var(axis=0)
         # The small constant keeps a feature that hardly varies from seeming to tell much.
-        spread = np.sqrt(squares / max(len(own) + len(background) - 2, 1) + 0.01)
-        gap = own.mean(axis=0) - background.mean(axis=0)
-        found[name] = gap / spread / np.sqrt(1 / len(own) + 1 / len(background))
+        spread = np.sqrt(squares / max(len(of_class) + len(background) - 2, 1) + 0.01)
+        gap = of_class.mean(axis=0) - background.mean(axis=0)
+        found[name] = gap / spread / np.sqrt(1 / len(of_class) + 1 / len(background))
     return found
 
 

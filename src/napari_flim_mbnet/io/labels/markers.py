@@ -44,18 +44,18 @@ _POINT_HEADERS = [  # napari's, and those that people type
 
 def find_markers(images: Named, folder: str | Path) -> dict[str, Path]:
     """For each image that has one, its marker file. Files that are left over are warned of."""
-    files = [own for own in files_in(folder, _MARKERS) if _may_hold_markers(own)]
+    files = [file for file in files_in(folder, _MARKERS) if _may_hold_markers(file)]
     paired = pair(images, files, _MARKERS, folder)
-    used = {own.path for own in paired.values()}
+    used = {file.path for file in paired.values()}
     if isinstance(images, Mapping):
         used |= {path for file in images.values() for path in (file.path, *file.paths)}
-    others = [own.path for own in files if own.path not in used]
+    others = [file.path for file in files if file.path not in used]
     if others := [path for path in others if not is_photograph(path)]:
         warn(
             f"{len(others)} file(s) in {folder} belong to no image, and are not used: "
             f"{', '.join(path.name for path in others[:5])}. Name each after its image."
         )
-    return {name: own.path for name, own in paired.items()}
+    return {name: file.path for name, file in paired.items()}
 
 
 def _may_hold_markers(file: Partner) -> bool:

@@ -27,7 +27,7 @@ def edges_of(image: Image) -> np.ndarray:
     """The strength of the edges of a single plane, at a reduced size."""
     planes = (_reduced(plane).astype(np.float32) for plane in image.planes())
     edges = [ndimage.gaussian_gradient_magnitude(plane, 1.5) for plane in planes]
-    return np.max([own / (own.mean() or 1) for own in edges], axis=0)
+    return np.max([strength / (strength.mean() or 1) for strength in edges], axis=0)
 
 
 def edges_of_labels(labels: np.ndarray) -> np.ndarray:
@@ -84,7 +84,7 @@ def turned_to_fit(
 
 def warn_of_misfits(fits: Mapping[Path, float | None], folder: str | Path) -> None:
     """Of the masks of one set of images."""
-    known = {path: own for path, own in fits.items() if own is not None}
+    known = {path: fit for path, fit in fits.items() if fit is not None}
     if not known:
         return
     usual = np.median(list(known.values()))
@@ -94,7 +94,7 @@ def warn_of_misfits(fits: Mapping[Path, float | None], folder: str | Path) -> No
             "each mask is named after its own image."
         )
     elif usual > _CLEAR:
-        for path in (path for path, own in known.items() if own < _CHANCE):
+        for path in (path for path, fit in known.items() if fit < _CHANCE):
             warn(
                 f"{path} fits its image much worse than the other masks. Check that it is its own."
             )

@@ -26,10 +26,12 @@ class Shape(NamedTuple):
 def paint(shapes: Sequence[Shape], grid: tuple[int, ...], path: Path) -> np.ndarray:
     """A pixel belongs to a shape that holds its centre. Of two, the smaller keeps it."""
     labels = np.zeros(grid, np.int32)
-    numbers = {own: n for n, own in enumerate(dict.fromkeys(s.identity for s in shapes), 1)}
+    numbers = {
+        identity: n for n, identity in enumerate(dict.fromkeys(s.identity for s in shapes), 1)
+    }
     corners = [np.concatenate(shape.rings) for shape in shapes]
     _check_inside(corners, grid, path)
-    for index in np.argsort([-prod(np.ptp(own, axis=0)) for own in corners], kind="stable"):
+    for index in np.argsort([-prod(np.ptp(points, axis=0)) for points in corners], kind="stable"):
         shape = shapes[index]
         left, top = np.floor(corners[index].min(axis=0)).clip(0).astype(int)
         right, bottom = np.ceil(corners[index].max(axis=0)).clip(0).astype(int)
@@ -45,9 +47,9 @@ def paint(shapes: Sequence[Shape], grid: tuple[int, ...], path: Path) -> np.ndar
 
 def _check_inside(corners: list[np.ndarray], grid: tuple[int, ...], path: Path) -> None:
     height, width = grid[-2:]
-    for own in corners:
-        low, high = own.min(axis=0), own.max(axis=0)
-        if not np.isfinite(own).all() or (high < 0).any() or (low > (width, height)).any():
+    for points in corners:
+        low, high = points.min(axis=0), points.max(axis=0)
+        if not np.isfinite(points).all() or (high < 0).any() or (low > (width, height)).any():
             raise InputError(
                 f"{path} has an outline at x = {low[0]:g}, y = {low[1]:g}, but its image is "
                 f"{width} x {height} pixels. Use the outlines that were drawn on this image."

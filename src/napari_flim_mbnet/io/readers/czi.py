@@ -41,7 +41,7 @@ class _Pixels(PlaneArray):
     def __init__(
         self, path: Path, scene: int | None, box: Any, places: dict, kind: str, shrink: int = 1
     ) -> None:
-        sizes = {axis: len(own) for axis, own in places.items()}
+        sizes = {axis: len(positions) for axis, positions in places.items()}
         sizes |= {"Y": box.h // shrink, "X": box.w // shrink, "S": 3 if "Bgr" in kind else 1}
         super().__init__(path, sizes, _TYPES[kind])
         self._box, self._places, self._shrink = box, places, shrink

@@ -92,9 +92,9 @@ class PlaneArray(FileArray):
         *leading, rows, columns, samples = spans.values()
         planes = out.reshape(-1, len(rows), len(columns), len(samples))
         with self.open() as file:
-            for own, numbers in zip(planes, product(*leading), strict=True):
+            for target, numbers in zip(planes, product(*leading), strict=True):
                 place = dict(zip("TZC", numbers, strict=True))
-                own[:] = self.plane(file, place, rows, columns)[..., as_slice(samples)]
+                target[:] = self.plane(file, place, rows, columns)[..., as_slice(samples)]
 
 
 class Paletted(LazyArray):

@@ -50,12 +50,12 @@ def join(parts: Sequence[Part], open_file: Opener, name: str) -> Contents:
     per_channel = [open_file(path) for path in grid[0, 0]]
     metadata = per_channel[0].metadata
     if len(channels) > 1:
-        names = tuple(next(iter(own.metadata.channel_names), "") for own in per_channel)
+        names = tuple(next(iter(contents.metadata.channel_names), "") for contents in per_channel)
         if not all(names) or len(set(names)) < len(names):
             names = tuple(channels)
         metadata = replace(metadata, channel_names=names, channel_aliases=tuple(channels))
     metadata = _with_steps(metadata, grid, open_file)
-    warnings += [*more, *(warning for own in per_channel for warning in own.warnings)]
+    warnings += [*more, *(warning for contents in per_channel for warning in contents.warnings)]
     return Contents(pixels, pixels.axes, metadata, warnings=tuple(warnings))
 
 
@@ -63,12 +63,14 @@ def _with_single_planes_repeated(
     parts: Sequence[Part], channels: list[str], name: str
 ) -> tuple[list[Part], list[str]]:
     """Beside a stack, instruments often take one plane of transmitted light."""
-    heights = {own: {part.z for part in parts if part.channel == own} for own in channels}
-    stack = {z for own in heights.values() if len(own) > 1 for z in own}
-    flat = [channel for channel, own in heights.items() if len(own) == 1]
+    heights = {
+        channel: {part.z for part in parts if part.channel == channel} for channel in channels
+    }
+    stack = {z for planes in heights.values() if len(planes) > 1 for z in planes}
+    flat = [channel for channel, planes in heights.items() if len(planes) == 1]
     repeated = [part._replace(z=z) for part in parts if part.channel in flat for z in stack or [0]]
     warnings = [
-        f"{name} has one plane of {own}. It stands for all planes." for own in flat if stack
+        f"{name} has one plane of {channel}. It stands for all planes." for channel in flat if stack
     ]
     return [*(part for part in parts if part.channel not in flat), *repeated], warnings
 
@@ -112,7 +114,7 @@ def _with_steps(metadata: Metadata, grid: np.ndarray, open_file: Opener) -> Meta
     """The z step and the frame interval, from where and when the first and last file were taken."""
     frames, planes, _ = grid.shape
     if planes > 1:
-        column = next((own for own in grid[0].T if own[0] != own[-1]), grid[0, :, 0])
+        column = next((stack for stack in grid[0].T if stack[0] != stack[-1]), grid[0, :, 0])
         low, high = (open_file(path).metadata.z_position for path in (column[0], column[-1]))
         if low is not None and high is not None:
             metadata = replace(metadata, z_step=micrometres((high - low) / (planes - 1), "um"))

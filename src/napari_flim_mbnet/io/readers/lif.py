@@ -30,8 +30,8 @@ class _Pixels(PlaneArray):
     """A LIF is never compressed, and states the step in bytes along each axis."""
 
     def __init__(self, path: Path, image: Any, dimensions: dict[str, Any], position: int) -> None:
-        sizes = {axis: int(own["NumberOfElements"]) for axis, own in dimensions.items()}
-        self._steps = {axis: int(own["BytesInc"]) for axis, own in dimensions.items()}
+        sizes = {axis: int(dimension["NumberOfElements"]) for axis, dimension in dimensions.items()}
+        self._steps = {axis: int(dimension["BytesInc"]) for axis, dimension in dimensions.items()}
         self._block = image.memory_block.offset, image.memory_block.size
         self._position = position
         channels = image.xml_element.findall(f"{_DESCRIPTION}/Channels/ChannelDescription")
@@ -77,8 +77,8 @@ def read(path: Path, scene: int) -> Contents:
     with liffile.LifFile(path) as file:
         image, position = _scenes(file)[scene]
         stated = image.xml_element.findall(f"{_DESCRIPTION}/Dimensions/DimensionDescription")
-        long = [own.attrib for own in stated if own.get("NumberOfElements") != "1"]
-        dimensions = {_AXES.get(own["DimID"], "?"): own for own in long}
+        long = [element.attrib for element in stated if element.get("NumberOfElements") != "1"]
+        dimensions = {_AXES.get(dimension["DimID"], "?"): dimension for dimension in long}
         if "Y" not in dimensions and "Z" in dimensions:  # an xz section is a picture too
             dimensions["Y"] = dimensions.pop("Z")
         if "?" in dimensions or len(dimensions) < len(long) or "Y" not in dimensions:
@@ -110,8 +110,8 @@ def _spacing(
 
 def _dyes(image: Element, channels: list[Element]) -> tuple[str, ...]:
     """The channels' names, from the first place that has one for each."""
-    per_channel = [own.findtext("ChannelProperty[Key='DyeName']/Value") for own in channels]
-    cubes = [own.get("FluoCubeName") for own in image.iter("WideFieldChannelInfo")]
+    per_channel = [channel.findtext("ChannelProperty[Key='DyeName']/Value") for channel in channels]
+    cubes = [channel.get("FluoCubeName") for channel in image.iter("WideFieldChannelInfo")]
     for stated in (per_channel, _confocal_dyes(image), cubes):
         if len(names := channel_names(stated)) == len(channels):
             return tuple(name.removeprefix("Leica/") for name in names)

@@ -64,7 +64,9 @@ class OmeXml:
         return uuids.get(first_name) or uuids.get(self._path.name.casefold())
 
     def _files(self, image: Element) -> tuple[Path, ...]:
-        names = {own.text: own.get("FileName", "") for own in image.iterfind(_PLANE_FILES)}
+        names = {
+            element.text: element.get("FileName", "") for element in image.iterfind(_PLANE_FILES)
+        }
         return tuple(
             self._path if uuid == self._own_uuid else self._beside(name)
             for uuid, name in names.items()

@@ -108,7 +108,9 @@ def read(path: Path, scene: int) -> Contents:
         letter: (seconds if letter == "T" else micrometres)(step, axis.get("unit"))
         for letter, step, axis in zip(axes, spacing, described, strict=True)
     }
-    names = channel_names(own.get("label") for own in stated.get("omero", {}).get("channels", ()))
+    names = channel_names(
+        channel.get("label") for channel in stated.get("omero", {}).get("channels", ())
+    )
     size = pixel_size(steps.get("Y"), steps.get("X"))
     return Contents(data, axes, Metadata(names, size, steps.get("Z"), steps.get("T")), levels)
 
@@ -116,7 +118,7 @@ def read(path: Path, scene: int) -> Contents:
 def _pixels(path: Path, array: Any, may_be_empty: bool) -> _Pixels:
     folder = path / array.path
     # Zarr leaves out chunks that hold only zeros, so single absent ones prove nothing.
-    chunk = next((own for own in folder.rglob("[0-9c]*") if own.is_file()), None)
+    chunk = next((file for file in folder.rglob("[0-9c]*") if file.is_file()), None)
     if chunk is None and not may_be_empty:
         raise ValueError("none of its pixels were written")
     if chunk and chunk.parent != folder and array.metadata.zarr_format == 2:

@@ -48,14 +48,16 @@ def _opened(path: Path, omexml: str | None = None) -> Iterator[tifffile.TiffFile
 
 def _pictures(file: tifffile.TiffFile) -> list[Any]:
     """The series that show the specimen."""
-    named = [own for own in file.series if not own.keyframe.is_reduced and is_scene(own.name)]
+    named = [
+        series for series in file.series if not series.keyframe.is_reduced and is_scene(series.name)
+    ]
     kind = file.series[0].kind
     if kind == "scn":
         macros = _leica_macros(file)
-        named = [own for own in named if own.name not in macros]
+        named = [series for series in named if series.name not in macros]
     elif kind != "shaped" and named:  # only its size tells a thumbnail without a name
-        widest = max(own.keyframe.imagewidth for own in named)
-        named = [own for own in named if own.keyframe.imagewidth > widest / 2]
+        widest = max(series.keyframe.imagewidth for series in named)
+        named = [series for series in named if series.keyframe.imagewidth > widest / 2]
     return named or file.series[:1]
 
 
@@ -93,11 +95,11 @@ def read(path: Path, scene: int) -> Contents:
 
 def _read_ome(path: Path, ome: OmeXml, scene: int) -> Contents:
     with _opened(path, ome.for_tifffile(scene)) as file:
-        series = next((own for own in file.series if own.kind == "ome"), None)
+        series = next((candidate for candidate in file.series if candidate.kind == "ome"), None)
         complete = _complete_frames(series) if series else []
         whole = whole_frames(complete)
         if not whole:
-            absent = [own.name for own in ome.missing_files(scene)]
+            absent = [other_file.name for other_file in ome.missing_files(scene)]
             raise ValueError(
                 f"its planes lie in {absent[0]}, which is missing or was renamed"
                 if absent
@@ -106,7 +108,9 @@ def _read_ome(path: Path, ome: OmeXml, scene: int) -> Contents:
         found = _contents(path, file, series, ome.metadata(scene))
     if whole == len(complete):
         return found
-    data, *levels = (first_frames(own, found.axes, whole) for own in (found.data, *found.levels))
+    data, *levels = (
+        first_frames(level, found.axes, whole) for level in (found.data, *found.levels)
+    )
     warnings = stopped_early(path, whole, len(complete))
     return replace(found, data=data, levels=tuple(levels), warnings=warnings)
 

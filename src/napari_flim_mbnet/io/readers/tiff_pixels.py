@@ -72,7 +72,7 @@ class TiffPixels(FileArray):
             if series.dataoffset + count * needed * size > file.size:
                 raise ValueError("it ends before its pixels do")
             offsets = series.dataoffset + size * np.arange(count * needed).reshape(count, needed)
-            yield from (_Page(Path(file.path), own, np.full(needed, size)) for own in offsets)
+            yield from (_Page(Path(file.path), offset, np.full(needed, size)) for offset in offsets)
             return
         # An OME time-lapse may have been stopped early, which its reader looks into.
         if len(series) != count or (series.kind != "ome" and any(p is None for p in series)):
@@ -97,12 +97,12 @@ class TiffPixels(FileArray):
         within = [next(rest) if size != 1 else range(1) for size in self._page_shape]
         sizes = [self.shape[axis] for axis in self._long[: self._leading]]
         pages = out.reshape(-1, *map(len, within))
-        for own, place in zip(pages, product(*leading), strict=True):
+        for target, place in zip(pages, product(*leading), strict=True):
             page = self._pages[np.ravel_multi_index(place, sizes) if place else 0]
             if page is None:
                 raise ValueError("some of its planes are missing")
             with page.path.open("rb", buffering=0) as file:
-                planes = own.reshape(-1, *own.shape[2:])
+                planes = target.reshape(-1, *target.shape[2:])
                 for plane, (sample, z) in zip(planes, product(*within[:2]), strict=True):
                     if self._raw:
                         self._copy_rows(plane, file, page, sample, z, *within[2:])
@@ -150,17 +150,23 @@ class TiffPixels(FileArray):
         needed = len(down) * self._segment_bytes * whole.size // out.size
         spare = width * CACHE_BYTES // (2 * needed) if len(down) > 2 else width
         version = page.path, page.path.stat().st_mtime_ns  # a series may span several files
-        for (row, into_rows, own_rows), (column, into_columns, own) in product(down, across):
+        for (row, into_rows, segment_rows), (column, into_columns, segment_columns) in product(
+            down, across
+        ):
             index = self._first_segment(sample, z) + row * self._grid[3] + column
             decode = partial(self._read_segment, file, page, index, z % depth)
             if whole.size == self.size:  # nothing is left to read later
-                block = decode()[:, own]
+                block = decode()[:, segment_columns]
             else:
-                kept = slice(own.start, max(own.stop, own.start + spare))
+                kept = slice(
+                    segment_columns.start, max(segment_columns.stop, segment_columns.start + spare)
+                )
                 if spare >= width or len(across) > 1:
                     kept = slice(0, width)
-                block = self.cached((*version, page.offsets[index], z), decode, own, kept)
-            out[into_rows, into_columns] = block[own_rows, :, as_slice(samples)]
+                block = self.cached(
+                    (*version, page.offsets[index], z), decode, segment_columns, kept
+                )
+            out[into_rows, into_columns] = block[segment_rows, :, as_slice(samples)]
 
     def _read_segment(self, file: IO[bytes], page: _Page, index: int, z: int) -> np.ndarray:
         if min(page.offsets[index], page.counts[index]) <= 0:
@@ -175,8 +181,8 @@ def _pieces(wanted: range, side: int) -> list[tuple[int, slice, slice]]:
     pieces, done = [], 0
     while done < len(wanted):
         number, start = divmod(wanted[done], side)
-        own = range(start, side, wanted.step)[: len(wanted) - done]
-        part = slice(own[0], own[-1] + 1, wanted.step)
-        pieces.append((number, slice(done, done + len(own)), part))
-        done += len(own)
+        in_segment = range(start, side, wanted.step)[: len(wanted) - done]
+        part = slice(in_segment[0], in_segment[-1] + 1, wanted.step)
+        pieces.append((number, slice(done, done + len(in_segment)), part))
+        done += len(in_segment)
     return pieces

@@ -22,7 +22,7 @@ def write_geojson(runs: np.ndarray, objects: pd.DataFrame, path: str | Path) -> 
 
 def _feature(outline: Outline) -> dict:
     row = outline.row
-    polygons = [[[*ring.tolist(), ring[0].tolist()] for ring in own] for own in outline.pieces]
+    polygons = [[[*ring.tolist(), ring[0].tolist()] for ring in piece] for piece in outline.pieces]
     geometry: dict = {"type": "MultiPolygon", "coordinates": polygons}
     if len(polygons) == 1:
         geometry = {"type": "Polygon", "coordinates": polygons[0]}

@@ -73,14 +73,14 @@ class RegionLayer:
     def read(self) -> tuple[Regions, Regions]:
         """The image's own regions, and those of all images."""
         layer, shared = self._overlays.layer("regions"), list(self._replaced)
-        own: list[Region] = []
+        of_image: list[Region] = []
         for index, (kind, corners) in enumerate(zip(layer.shape_type, layer.data, strict=True)):
             if _is_region(layer, index):
                 shape = "ellipse" if kind == "ellipse" else "polygon"
                 name, is_shared = layer.features.loc[index, ["name", "shared"]]
                 region = Region(name=name, corners=corners.tolist(), shape=shape)
-                (shared if is_shared else own).append(region)
-        return tuple(own), tuple(shared)
+                (shared if is_shared else of_image).append(region)
+        return tuple(of_image), tuple(shared)
 
     def tidy(self) -> None:
         """Remove the shapes that are no regions."""

@@ -45,7 +45,13 @@ class BackgroundTuning:
         """The evidence as frozen objects, which are replaced whenever it changes."""
         drawn = [image.annotations_for(setup) for image in self._workspace.project.taught(setup)]
         return [
-            part for own in drawn for part in (own.clicks, own.strokes, own.amendments.corrections)
+            part
+            for annotations in drawn
+            for part in (
+                annotations.clicks,
+                annotations.strokes,
+                annotations.amendments.corrections,
+            )
         ]
 
     def _is_dealt_with(self, setup: Setup) -> bool:

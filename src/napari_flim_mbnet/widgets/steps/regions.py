@@ -34,16 +34,16 @@ class RegionControls(PanelSection):
         return self.canvas.shown_image().regions, self.project.setups["objects"].counting.regions
 
     def _menu(self) -> Entries:
-        own, shared = self._regions()
-        if not (own or shared):
+        of_image, shared = self._regions()
+        if not (of_image or shared):
             return {"Draw a region first": partial(self.canvas.choose_tool, "rectangle")}
         entries: Entries = {"Move or resize": partial(self.canvas.choose_tool, "move region")}
-        for name in dict.fromkeys(region.name for region in (*shared, *own)):
+        for name in dict.fromkeys(region.name for region in (*shared, *of_image)):
             rename = partial(self.rename, name)
             entries[f"{name}: rename…"] = partial(
                 self.ask_for_name, "Rename a region", name, rename
             )
-            if _named(own, name):
+            if _named(of_image, name):
                 entries[f"{name}: use in all images"] = partial(self.share, name)
             else:
                 entries[f"{name}: adjust in this image alone"] = partial(self.copy_here, name)
@@ -61,18 +61,20 @@ class RegionControls(PanelSection):
         self.project.rename_region(self.canvas.shown_image(), old, new)
 
     def share(self, name: str) -> None:
-        own, shared = self._regions()
-        self._set(_without(own, name), _without(shared, name) + _named(own, name))
+        of_image, shared = self._regions()
+        self._set(_without(of_image, name), _without(shared, name) + _named(of_image, name))
 
     def copy_here(self, name: str) -> None:
         """An image's own region takes the place of the shared one with its name."""
-        own, shared = self._regions()
-        self._set(own + _named(shared, name), shared)
+        of_image, shared = self._regions()
+        self._set(of_image + _named(shared, name), shared)
         self.canvas.choose_tool("move region")
 
     def delete(self, name: str) -> None:
-        own, shared = self._regions()
-        self._set(_without(own, name), shared if _named(own, name) else _without(shared, name))
+        of_image, shared = self._regions()
+        self._set(
+            _without(of_image, name), shared if _named(of_image, name) else _without(shared, name)
+        )
 
 
 def _named(regions: tuple[Region, ...], name: str) -> tuple[Region, ...]:

@@ -183,7 +183,11 @@ class ReviewPage(Page):
             return _UNJUDGED, _LEFT_OUT if is_left_out else candidate.class_name
 
         wanted = self.filter.currentText()
-        shown = [own for own in self._candidates if wanted == _ALL or wanted in states(own)]
+        shown = [
+            candidate
+            for candidate in self._candidates
+            if wanted == _ALL or wanted in states(candidate)
+        ]
         self.gallery.show_candidates(shown)
         self.gallery.setFocus()
 
@@ -205,7 +209,8 @@ class ReviewPage(Page):
         """Give the selected objects a class, or with None their own. "" withdraws the verdict."""
         self._chosen()
         verdicts = [
-            (own, _shown_class(own) if name is None else name) for own in self.gallery.selected
+            (candidate, _shown_class(candidate) if name is None else name)
+            for candidate in self.gallery.selected
         ]
         self.project.correct(with_verdicts(verdicts))
         self.gallery.setFocus()

@@ -43,8 +43,8 @@ class Augmentation:
         jobs = list(np.ndindex(stains.shape[:2]))
         copies = each(lambda job: self._vary(job[0], job[1], stains[job]), jobs)
         self.pyramids = [
-            [own, *copies[index * len(_GAINS) :][: len(_GAINS)]]
-            for index, own in enumerate(encoder.pyramids)
+            [pyramid, *copies[index * len(_GAINS) :][: len(_GAINS)]]
+            for index, pyramid in enumerate(encoder.pyramids)
         ]
 
     def _vary(self, index: int, copy: int, stain: np.ndarray) -> list[Maps]:

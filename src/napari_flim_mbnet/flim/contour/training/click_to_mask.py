@@ -51,19 +51,19 @@ def grow(
 def _grow(search: OutlineSearch, clicks: Sequence[Click], diameter: float | None) -> list[Grown]:
     grown = []
     for label in sorted({click.label for click in clicks} - {0}):
-        own = [click for click in clicks if click.label == label]
-        voters = [] if diameter else range(0, len(own), -(-len(own) // _MOST_VOTES))
-        proposals = dict(zip(voters, search.propose([own[k] for k in voters]), strict=True))
-        shared = _pooled([own[k] for k in voters], list(proposals.values()))
+        of_class = [click for click in clicks if click.label == label]
+        voters = [] if diameter else range(0, len(of_class), -(-len(of_class) // _MOST_VOTES))
+        proposals = dict(zip(voters, search.propose([of_class[k] for k in voters]), strict=True))
+        shared = _pooled([of_class[k] for k in voters], list(proposals.values()))
         votes = [_merits(found).max(axis=0, initial=-3) for found in shared]
         size = np.abs(_RADII - diameter / 2).argmin() if diameter else np.sum(votes, 0).argmax()
-        others = [index for index in range(len(own)) if index not in proposals]
+        others = [index for index in range(len(of_class)) if index not in proposals]
         if others:
             proposals |= zip(
-                others, search.propose([own[k] for k in others], _RADII[size]), strict=True
+                others, search.propose([of_class[k] for k in others], _RADII[size]), strict=True
             )
-            shared = _pooled(own, [proposals[index] for index in range(len(own))])
-        for click, found in zip(own, shared, strict=True):
+            shared = _pooled(of_class, [proposals[index] for index in range(len(of_class))])
+        for click, found in zip(of_class, shared, strict=True):
             merits = _merits(found, 0.3 if diameter else 0.1, _RADII[size, None])[:, 0]
             if merits.max(initial=-3) > -1:
                 best = merits.argmax()
@@ -78,8 +78,8 @@ def _pooled(clicks: Sequence[Click], proposals: Sequence[Contours]) -> list[Cont
         members = [index for index, click in enumerate(clicks) if click.image == image]
         found = Contours.joined([proposals[index] for index in members])
         held = hold_pairs(found.polygons, np.array([clicks[k].point for k in members]), HALO)
-        for index, own in zip(members, held.T, strict=True):
-            pooled[index] = found.take(own)
+        for index, holding in zip(members, held.T, strict=True):
+            pooled[index] = found.take(holding)
     return pooled
 
 
@@ -88,9 +88,9 @@ def _off_rims(clicks: Sequence[Click], grown: Sequence[Grown]) -> list[Click]:
     on_rim, labels = np.zeros(len(clicks), bool), np.array([click.label for click in clicks])
     for image in {g.click.image for g in grown}:
         members = np.flatnonzero([click.image == image for click in clicks])
-        own = [g for g in grown if g.click.image == image]
+        in_image = [g for g in grown if g.click.image == image]
         polygons, points = (
-            np.array([g.polygon for g in own]),
+            np.array([g.polygon for g in in_image]),
             np.array([clicks[k].point for k in members]),
         )
         inner, near = hold_pairs(polygons, points, CORE), hold_pairs(polygons, points, HALO)

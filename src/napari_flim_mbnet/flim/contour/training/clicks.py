@@ -28,8 +28,8 @@ def some_of_each(marks: Sequence[Labelled], most: int = _MOST_COLOURS) -> list[L
     """A bounded, evenly spread choice among the clicks or markers of each label."""
     chosen = []
     for label in sorted({mark.label for mark in marks}):
-        own = [mark for mark in marks if mark.label == label]
-        chosen += own[:: -(-len(own) // most)]
+        of_class = [mark for mark in marks if mark.label == label]
+        chosen += of_class[:: -(-len(of_class) // most)]
     return chosen
 
 

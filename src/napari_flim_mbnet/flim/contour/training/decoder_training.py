@@ -106,8 +106,8 @@ class DecoderTraining:
             )
             found = _propose(page.sheet, logits, rough, np.array([c.point for c in page.clicks]))
             matches = [
-                own.take(self._matches(page.examples.objects, own, prior.labels[0]))
-                for own, prior in zip(found, rough, strict=True)
+                proposals.take(self._matches(page.examples.objects, proposals, prior.labels[0]))
+                for proposals, prior in zip(found, rough, strict=True)
             ]
             return _Look(logits, found, matches)
 
@@ -134,10 +134,10 @@ class DecoderTraining:
             return prior.model_copy(update={"cut": 0.5})
         refused, margins, counts = [], [], []
         for page, found, sampled in zip(self.pages, proposals, seen, strict=True):
-            labels, contours, _, own = select([found], [prior], page.sheet.windows.shape)
+            labels, contours, _, margin_of = select([found], [prior], page.sheet.windows.shape)
             points = [tuple(click.point) for click in page.clicks if not click.label]
             hit = {labels[point] - 1 for point in points if well_inside(labels, point)}
-            refused += [own[index] for index in hit if not contours.at_frame[index]]
+            refused += [margin_of[index] for index in hit if not contours.at_frame[index]]
             candidates = select([sampled[kind]], [prior], page.census.windows.shape)
             uncut = ~candidates.contours.at_frame  # or parts of objects would pass for doubtful
             margins.append(candidates.margins[uncut])
@@ -154,15 +154,15 @@ class DecoderTraining:
             salient = (log_odds(logits, prior.labels) > 0) & (page.sheet.windows >= 0)
             return are_pieces(labels, sorted(clicked), salient)
 
-        votes = [vote for own in each(pieces, range(len(looks))) for vote in own]
+        votes = [vote for page_votes in each(pieces, range(len(looks))) for vote in page_votes]
         return prior.model_copy(update={"winding": 2 * sum(votes) > len(votes)})
 
     def _matches(self, objects: np.ndarray, proposals: Contours, label: int) -> list[int]:
         """For each grown object of a class, the best of the proposals with an IoU over 0.5."""
         owners, areas, shared = overlaps(proposals.polygons, objects)
         iou = shared / np.maximum(areas + self.areas[owners] - shared, 1)
-        own = np.array([False, *(grown.click.label == label for grown in self.grown)])
-        fitting = np.flatnonzero((iou > 0.5) & own[owners])
+        of_class = np.array([False, *(grown.click.label == label for grown in self.grown)])
+        fitting = np.flatnonzero((iou > 0.5) & of_class[owners])
         best_last = fitting[np.argsort((iou + proposals.support)[fitting], kind="stable")]
         return list(dict(zip(owners[best_last], best_last, strict=True)).values())
 

@@ -43,10 +43,10 @@ class Layout:
         chosen = sorted(some_of_each(clicks, _MOST_WINDOWS), key=lambda click: -click.label)
         self.sheets = []
         for index, picture in enumerate(pictures):
-            own = [click for click in chosen if click.image == index]
-            own = own or [next(click for click in clicks if click.image == index)]
+            in_image = [click for click in chosen if click.image == index]
+            in_image = in_image or [next(click for click in clicks if click.image == index)]
             middles = np.empty((0, 2), int)
-            for click in own:
+            for click in in_image:
                 middle, whole = self._middle(click), picture.shape_at(inputs.factor)
                 slack = radius * (0.7 if click.label else 1.7)
                 if not (np.abs(middles - middle).max(axis=1) <= slack).any():

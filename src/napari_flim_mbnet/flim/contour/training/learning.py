@@ -149,15 +149,17 @@ def _verdict(
 ) -> MarkerConstraint:
     """With the best grown outline around an object's click, or a small disk where there is none."""
     radius = next((p for p in priors if click.label in p.labels), priors[0]).radius
-    polygon, own = np.empty((0, 2)), [g for g in grown if g.click.image == click.image]
+    polygon, in_image = np.empty((0, 2)), [g for g in grown if g.click.image == click.image]
     if click.label:
         angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
         polygon = click.point + radius / 2 * np.column_stack([np.sin(angles), np.cos(angles)])
-    if click.label and own:
-        around = hold(np.array([g.polygon for g in own]), click.point)
-        around |= (np.array([g.click.point for g in own]) == click.point).all(axis=1)
+    if click.label and in_image:
+        around = hold(np.array([g.polygon for g in in_image]), click.point)
+        around |= (np.array([g.click.point for g in in_image]) == click.point).all(axis=1)
         if around.any():
-            polygon = max((own[k] for k in np.flatnonzero(around)), key=lambda g: g.merit).polygon
+            polygon = max(
+                (in_image[k] for k in np.flatnonzero(around)), key=lambda g: g.merit
+            ).polygon
     spacing = max(round(radius / 3), 1)
     reach = VIEW // 2 * spacing
     view = picture.levelled(inputs, click.point - reach, np.full(2, 2 * reach + 1))

@@ -100,7 +100,9 @@ class OutlineSearch:
                     and (near or level < _SLIDE_LEVELS or not self.pictures[click.image].is_slide)
                 }
                 if windows:
-                    colours = np.array([own[min(level, len(own) - 1)] for own in self.colours])
+                    colours = np.array(
+                        [by_level[min(level, len(by_level) - 1)] for by_level in self.colours]
+                    )
                     jobs.append(partial(self._trace, some, level, radii, windows, colours))
             traced = each(lambda job: job(), jobs)
             found = Contours.joined([contours for contours, _ in traced])
