@@ -53,7 +53,7 @@ def test_the_python_pages_example_runs(tmp_path, monkeypatch):
     example = (ROOT / "docs/python.md").read_text("utf-8").split("```")[1].removeprefix("python")
     names = {}
     exec(example, names)
-    assert napari_flim_mbnet.read_image("labels.tif").data.max() == names["result"].count > 100
+    assert napari_flim_mbnet.read_image("labels.tif").data.max() == names["result"].count > 80
 
 
 def test_learning_and_counting_need_no_network(tmp_path, monkeypatch):

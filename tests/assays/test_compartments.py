@@ -144,7 +144,7 @@ def test_a_cell_with_parts_counts_once(command):
     Path("markers").mkdir()
     markers = fm.Markers.from_points([*points, *bodies.markers(0).points], labels)
     write_markers(markers, "markers/taught.csv")
-    command("train flim images --markers markers -o cells.model")
+    command("train flim images --markers markers -o cells.model --decoder contour")
     pixels, bodies, nuclei = field(1)
     path = save("other", pixels, "CYX", pixel_size=0.5)
 

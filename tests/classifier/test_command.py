@@ -32,7 +32,7 @@ def command(line):
 
 def test_a_run_is_scored_against_boxes():
     assert command("run c.model fields -o out") == 0
-    assert list(pd.read_csv("out/counts.csv").iloc[0]) == [1, 4, 2, 2]
+    assert list(pd.read_csv("out/counts.csv").iloc[0]) == [1, 4, 2, 2, 50, 50]
     scores = evaluate("out", "boxes.csv").scores
     assert (scores["ap50"], scores["false_boxes"], scores["count_error"]) == (1, 0, 0)
     assert scores["map"] > 0.5

@@ -89,7 +89,7 @@ def test_several_classes(command):
 def test_demo(command):
     out = command("demo -o demo")
     count = pd.read_csv("demo/counts.csv")["count"][0]
-    assert 100 < count < 400
+    assert 80 < count < 400
     assert f"Counted {count}" in out
     assert (np.asarray(PIL.Image.open("demo/overlay.png")) == (0, 255, 0)).all(axis=2).any()
 

@@ -20,11 +20,11 @@ from napari_flim_mbnet.flim.tuning.batches import Batches
 SCENE = cells(count=20, side=5)
 
 
-def with_wide_outlines(seed):
-    """No picture tells that this user draws far outside the bright part."""
+def with_narrow_outlines(seed):
+    """Each object glows 6 pixels past its outline, where nothing shows that it ends."""
     scene = cells(seed, count=14, radius=11)
-    core = ndimage.distance_transform_edt(scene.truth) > 7
-    return scene._replace(pixels=photograph(core, seed))
+    glow = ndimage.distance_transform_edt(scene.truth == 0) <= 6
+    return scene._replace(pixels=photograph(glow, seed))
 
 
 def f1(model, scene):
@@ -50,8 +50,8 @@ def examples_for(evidence, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def wide():
-    scene = with_wide_outlines(0)
+def narrow():
+    scene = with_narrow_outlines(0)
     evidence = [fm.Evidence.from_mask(scene.pixels, scene.truth)]
     with pytest.MonkeyPatch.context() as monkeypatch:
         steps(monkeypatch, 40)
@@ -63,9 +63,9 @@ def model():
     return fm.learn([(SCENE.pixels, SCENE.markers())], fm.FlimSettings(object_diameter=20))
 
 
-def test_tuning_teaches_what_no_click_can(wide, tmp_path):
-    evidence, tuning = wide
-    other = with_wide_outlines(1)
+def test_tuning_teaches_what_no_click_can(narrow, tmp_path):
+    evidence, tuning = narrow
+    other = with_narrow_outlines(1)
     assert f1(fm.learn(evidence), other) < 0.5
     fm.save_model(tuning.model, tmp_path / "tuned.model")
     assert f1(fm.load_model(tmp_path / "tuned.model"), other) > 0.9
@@ -73,10 +73,10 @@ def test_tuning_teaches_what_no_click_can(wide, tmp_path):
     assert "cannot be trusted yet" in str(tuning.quality)
 
 
-def test_later_clicks_keep_the_tuned_network(wide):
-    other = with_wide_outlines(2)
-    later = fm.learn([(other.pixels, other.markers())], start=wide[1].model)
-    assert f1(later, with_wide_outlines(1)) > 0.9
+def test_later_clicks_keep_the_tuned_network(narrow):
+    other = with_narrow_outlines(2)
+    later = fm.learn([(other.pixels, other.markers())], start=narrow[1].model)
+    assert f1(later, with_narrow_outlines(1)) > 0.9
 
 
 def test_the_same_evidence_gives_the_same_weights(monkeypatch):
@@ -89,7 +89,7 @@ def test_the_same_evidence_gives_the_same_weights(monkeypatch):
     assert digests[0] == digests[1] != digests[2]
 
 
-def test_a_worse_network_never_takes_over(wide, monkeypatch):
+def test_a_worse_network_never_takes_over(narrow, monkeypatch):
     steps(monkeypatch, 2)
     monkeypatch.setattr(descent, "_RATE", 2.0)
     ruined = fm.tune([fm.Evidence.from_mask(SCENE.pixels, SCENE.truth)])
@@ -97,7 +97,7 @@ def test_a_worse_network_never_takes_over(wide, monkeypatch):
     assert "untuned" in ruined.outcome
     assert ruined.quality.true == 20  # each fold was held out once
     assert ruined.quality.is_good
-    evidence, earlier = wide
+    evidence, earlier = narrow
     assert fm.tune(evidence, rival=earlier.model).model.weights is earlier.model.weights
 
 

@@ -25,8 +25,8 @@ def test_sheets_rods_worms_and_stars_come_back(seed):
 def test_a_rod_that_has_no_clear_centre_stays_whole_beside_its_neighbour():
     labels = np.zeros((50, 120), int)
     labels[10:24, 10:110], labels[24:38, 10:110] = 1, 2
-    flow = targets_of(labels).flow
-    flow[1] = 0.1 * np.sin(np.arange(120) / 4)
+    flow = np.array(np.gradient(targets_of(labels).distance))
+    flow[1] += 0.1 * np.sin(np.arange(120) / 4)  # it has a sink every 25 pixels
     assert tally_objects(recovered(labels, flow), labels) == (2, 2, 2)
 
 

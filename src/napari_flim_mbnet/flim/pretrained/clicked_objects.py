@@ -17,7 +17,7 @@ from napari_flim_mbnet.flim.pretrained.objects import candidates
 from napari_flim_mbnet.flim.pretrained.scoring import Scoring, sureness_of
 from napari_flim_mbnet.flim.pretrained.windows import WindowedImage
 
-_MOST = 16  # clicks of each class
+_MOST, _MOST_OF_A_CLASS = 64, 16  # clicks that are looked at
 _TOGETHER = 1 / 3  # of a class's clicks, in objects that hold another class's click too
 
 
@@ -66,9 +66,11 @@ def clicked_objects(
         neighbours = int(np.sum(sureness > sureness[number - 1] / 2)) - 1
         return ClickedObject(click.label, height, inside, sureness[number - 1], neighbours)
 
+    labels = sorted({click.label for click in object_clicks})
+    share = min(_MOST // len(labels), _MOST_OF_A_CLASS)
     by_class = [
-        evenly([click for click in object_clicks if click.label == label], _MOST)
-        for label in sorted({click.label for click in object_clicks})
+        evenly([click for click in object_clicks if click.label == label], share)
+        for label in labels
     ]
     return each(look_at, [click for clicks in by_class for click in clicks])
 

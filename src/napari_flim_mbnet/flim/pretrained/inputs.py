@@ -68,12 +68,13 @@ class NetworkInput(Stored):
         unit = np.maximum(contrast, _MOST_LEAST_CONTRAST * noise)
         gains = np.clip(_FAINTEST_CHANNEL * contrast.max() / unit, 1, 1000)
         is_blank = (contrast < _BLANK * noise) & np.any(contrast > 2 * _BLANK * noise)
-        if is_blank.any():  # its noise must not drown the other channels
+        if is_blank.any():  # its noise must not sway the colours
             gains[is_blank] = (gains * contrast)[~is_blank].max() / unit[is_blank]
         to_noise = (gains * contrast).max() / (gains * noise).max()
+        clearest = np.argsort(noise / contrast, kind="stable")
         return cls(
             gains=tuple(gains.round(2).clip(0.01)),
-            shown=tuple(sorted(np.argsort(noise / contrast, kind="stable")[:CHANNELS])),
+            shown=tuple(sorted(clearest[: min(CHANNELS, np.sum(~is_blank))])),
             least_contrast=np.clip(_EMPTY * to_noise, 1, _MOST_LEAST_CONTRAST),
         )
 

@@ -73,9 +73,9 @@ def thicknesses_at(images: Sequence[WindowedImage], clicks: Sequence[Marker]) ->
         is_own = [click.image == index for click in objects]
         if sum(is_own) > 1 and len(set(labels[is_own])) == 1 and len(images) > 1:
             votes = Votes(*ballots[:, is_own].reshape(-1, 2).T)
-            own = _agreed([votes])
-            for_own, for_common = votes.support(np.log2([own, common]))
-            thicknesses[index] = own if for_own > _OWN_SIZE * for_common else common
+            local = _agreed([votes])
+            for_local, for_common = votes.support(np.log2([local, common]))
+            thicknesses[index] = local if for_local > _OWN_SIZE * for_common else common
     return thicknesses
 
 
@@ -133,8 +133,8 @@ def _glance(
         layer = FlimLayer(kernels[others], numbers[others] < len(objects), image.weights.sharpness)
         prediction = predict(image.weights, layer, window)
         octaves, weights = _votes(prediction, thickness)
-        own = [click.pixels[0] for click in background if click.image == objects[number].image]
-        places = image.working_points(np.reshape(own, (-1, 2)), thickness) - window.corner
+        points = [click.pixels[0] for click in background if click.image == objects[number].image]
+        places = image.working_points(np.reshape(points, (-1, 2)), thickness) - window.corner
         sign = -1 if _share_an_object(prediction.maps, point - window.corner, places) else 1
         return octaves[window.cells(point)], sign * weights[window.cells(point)]
 
