@@ -18,7 +18,6 @@ from napari_flim_mbnet.mbnet.ready import READY_MODELS
 FORMAT_VERSION = 3
 GENERALIST = "cells"
 """The ready model that is the default FLIM network without any marker."""
-READY_NAMES = (GENERALIST, *READY_MODELS)
 
 
 def _with_method(record: Any) -> Any:
